@@ -39,11 +39,6 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-  UntagSnapshots:
-    Description: Let the functions remove tags from followed snapshots and images, as refresh_snapshots and [keys] need.
-    Type: String
-    Default: "false"
-    AllowedValues: ["true", "false"]
   PinnedEc2Ids:
     Description: The EC2 ids that the policy pins. Keep a dropped pin here until its tags have been removed.
     Type: CommaDelimitedList
@@ -149,7 +144,6 @@ Conditions:
   FollowsSnapshot: !Equals [!Ref FollowSnapshot, "true"]
   FollowsImage: !Equals [!Ref FollowImage, "true"]
   FollowsSnapshotOrImage: !Or [!Condition FollowsSnapshot, !Condition FollowsImage]
-  UntagsSnapshots: !And [!Condition FollowsSnapshotOrImage, !Equals [!Ref UntagSnapshots, "true"]]
   HasEc2Pins: !Not [!Equals [!Join ["", !Ref PinnedEc2Ids], ""]]
   HasLoadBalancerPins: !Not [!Equals [!Join ["", !Ref PinnedLoadBalancerArns], ""]]
   HasPinFilters: !Not [!Equals [!Join ["", !Ref PinFilterTypes], ""]]
@@ -281,6 +275,18 @@ Resources:
                   - !If [FollowsImage, 'ec2:DescribeImages', !Ref 'AWS::NoValue']
                   - !If [HasLoadBalancerPins, 'elasticloadbalancing:DescribeTags', !Ref 'AWS::NoValue']
                 Resource: '*'
+              # A change that would start or stop a backup is held back, and any rule in the region may be the one.
+              - Sid: ReadBackupRules
+                Effect: Allow
+                Action:
+                  - backup:GetBackupSelection
+                  - backup:ListBackupPlans
+                  - backup:ListBackupSelections
+                  - dlm:GetLifecyclePolicies
+                  - dlm:GetLifecyclePolicy
+                  - rbin:GetRule
+                  - rbin:ListRules
+                Resource: '*'
               # The condition demands keys, since DeleteTags with no key deletes every tag.
               - Sid: TagChildren
                 Effect: Allow
@@ -298,34 +304,13 @@ Resources:
                 Condition:
                   'Null':
                     aws:TagKeys: 'false'
-              # The ARN of a snapshot or an image has no account.
+              # The ARN of a snapshot or an image has no account. A cancelled expiry date comes off them under any
+              # policy.
               - !If
                 - FollowsSnapshotOrImage
                 - Sid: TagSnapshots
                   Effect: Allow
-                  Action: ec2:CreateTags
-                  Resource:
-                    - !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'
-                    - !If [FollowsImage, !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*', !Ref 'AWS::NoValue']
-                - !Ref 'AWS::NoValue'
-              # Earlier copies of other tools' marks for deletion come off snapshots under any policy.
-              - !If
-                - FollowsSnapshot
-                - Sid: WithdrawOrders
-                  Effect: Allow
-                  Action: ec2:DeleteTags
-                  Resource: !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'
-                  Condition:
-                    'Null':
-                      aws:TagKeys: 'false'
-                    ForAllValues:StringEqualsIgnoreCase:
-                      aws:TagKeys: [custodian_status, maid_status, aws-janitor/marked-for-deletion]
-                - !Ref 'AWS::NoValue'
-              - !If
-                - UntagsSnapshots
-                - Sid: UntagSnapshots
-                  Effect: Allow
-                  Action: ec2:DeleteTags
+                  Action: ['ec2:CreateTags', 'ec2:DeleteTags']
                   Resource:
                     - !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*'
                     - !If [FollowsImage, !Sub 'arn:${AWS::Partition}:ec2:${AWS::Region}::image/*', !Ref 'AWS::NoValue']

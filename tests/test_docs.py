@@ -16,7 +16,7 @@ from cli.bills.exports import focus
 from samples import ROOT
 from tagfollow.ledger import deployment
 from tagfollow.policy.file import PolicyText, given_policy
-from tagfollow.policy.known_keys import PLATFORM_KEYS
+from tagfollow.policy.key_classes import CLASSES
 from tagfollow.policy.model import Policy
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_cli.main import cli
@@ -140,7 +140,10 @@ def test_every_policy_that_is_shown_is_valid():
 def test_every_setting_and_platform_key_is_documented():
     policy, rules = ((ROOT / f"docs/{name}.md").read_text() for name in ("policy", "rules"))
     assert [name for name in Policy.__struct_fields__ if not re.search(rf"\| `\[*{name}\b", policy)] == []
-    assert [key for key in PLATFORM_KEYS.patterns if f"`{key}`" not in rules] == []
+    listed = [
+        key for signs in CLASSES.values() for key in (*signs.keys.patterns, *signs.words.split(), *signs.stems.split())
+    ]
+    assert [key for key in listed if f"`{key}`" not in rules] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

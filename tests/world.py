@@ -1,5 +1,6 @@
 """A cloud, a ledger and a clock in memory, for tests of the protocol that must control time and order."""
 
+from tagfollow.cloud.backup_rules import NO_RULES
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.operations import follow
@@ -96,6 +97,9 @@ class World(Rows):
 
     def parents(self, ids):
         return {"vm": Parent("vm", "vm", dict(self.vm))}
+
+    def backup_rules(self):
+        return NO_RULES
 
     def write(self, writes, *, remove, veto):
         for child, tags in writes:

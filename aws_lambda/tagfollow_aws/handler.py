@@ -132,7 +132,8 @@ class Function:
         return self._runtime.sweep(_working_time(context), self._send)
 
     def _answer_probe(self) -> None:
-        self._runtime.answer_probe(partial(probe.checks, Ec2Api(self._session.client, settings.rate())))
+        checks = partial(probe.checks, Ec2Api(self._session.client, settings.rate()))
+        self._runtime.answer_probe(checks, self._send if self._queue_url else None)
 
     def _publish(self, report: Report, counts: dict[str, float]) -> None:
         for name, fields in telemetry.lines(report, counts):

@@ -37,20 +37,18 @@ def checks(api: Ec2Api, context: Context) -> Iterator[Check]:
         noun = kind.short_noun + "s"
         read, items = _read(api, listing, noun)
         yield read
-        yield from _writes(
-            api, noun, [item[listing.id] for item in items[:1]], removes=policy.removes_from_history or not kind.history
-        )
+        yield from _writes(api, noun, [item[listing.id] for item in items[:1]])
     read_checks, pinned = read_pins(context)
     yield from read_checks
     if ec2_ids := [id for id in pinned if not id.startswith("arn:")]:
-        yield from _writes(api, "pinned resources", ec2_ids[:_MAX_IDS], removes=True)
+        yield from _writes(api, "pinned resources", ec2_ids[:_MAX_IDS])
     if len(ec2_ids) < len(pinned):
         yield Check("tag pinned load balancers", None, "Elastic Load Balancing has no dry run.")
     for listed, match in list_filtered(context):
         yield listed
         if match:  # the role may write only the pins' own keys there
             tags = policy.matching(match.id, match.tags)[0].tags
-            yield from _writes(api, f"matched {type_of(match.id)}s", [match.id], removes=True, tags=tags)
+            yield from _writes(api, f"matched {type_of(match.id)}s", [match.id], tags)
 
 
 def _read(api: Ec2Api, listing: Listing, noun: str) -> tuple[Check, list[Item]]:
@@ -65,10 +63,9 @@ def _read(api: Ec2Api, listing: Listing, noun: str) -> tuple[Check, list[Item]]:
     return Check(f"read {noun}", True), items
 
 
-def _writes(api: Ec2Api, noun: str, ids: list[str], *, removes: bool, tags: Tags = _TAGS) -> Iterator[Check]:
+def _writes(api: Ec2Api, noun: str, ids: list[str], tags: Tags = _TAGS) -> Iterator[Check]:
     yield _dry_run(f"tag {noun}", api.client.create_tags, ids, tags)
-    if removes:
-        yield _dry_run(f"untag {noun}", api.client.delete_tags, ids, tags)
+    yield _dry_run(f"untag {noun}", api.client.delete_tags, ids, tags)
 
 
 def _dry_run(action: str, call: Callable[..., Any], ids: list[str], tags: Tags) -> Check:

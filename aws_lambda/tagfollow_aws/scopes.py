@@ -14,10 +14,9 @@ from tagfollow.cloud.protocol import Cloud
 from tagfollow.errors import BadInput, Fault
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
-from tagfollow.provider import PlanCheck, Scope, ScopeOptions, Sought
+from tagfollow.provider import Scope, ScopeOptions, Sought
 from tagfollow.report import Failure
 
-from .backups.warnings import Backups
 from .ec2.api import Ec2Api
 from .ec2.cloud import Ec2
 from .ec2.names import named
@@ -60,9 +59,6 @@ class AwsScope:
 
     def stored_name(self) -> str:
         return f"aws:{self.caller['Account']}:{self.region}"
-
-    def plan_checks(self) -> list[PlanCheck]:
-        return [Backups(self.client, lambda: self.caller["Arn"])]
 
     def monitor(self, ledger: Ledger) -> Monitor:
         return AwsMonitor(self.client)

@@ -60,7 +60,7 @@ def _may_tag(api: ArmApi) -> Check:
     try:
         roles = list(api.list(path, _PERMISSIONS_VERSION, dict[str, Any]))
     except Fault as fault:
-        return Check("write tags", None, f"It cannot list its own permissions. {fault}")
+        return Check("write tags", None, f"It cannot list its own permissions. {fault}", failed=fault.retry)
     if any(_cover(role.get("actions") or ()) and not _cover(role.get("notActions") or ()) for role in roles):
         return Check("write tags", True)
     return Check("write tags", False, f"None of its roles on the subscription has {_WRITE}.")

@@ -13,7 +13,7 @@ from tagfollow.documents import dig
 from tagfollow.errors import BadInput, Fault
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
-from tagfollow.provider import PlanCheck, Scope, ScopeOptions, Sought
+from tagfollow.provider import Scope, ScopeOptions, Sought
 from tagfollow.report import Failure
 
 from . import ids
@@ -55,9 +55,6 @@ class AzureScope:
 
     def stored_name(self) -> str:
         return f"azure:{self.label}"
-
-    def plan_checks(self) -> list[PlanCheck]:
-        return []
 
     def monitor(self, ledger: Ledger) -> Monitor:
         from .monitor import AzureMonitor  # no other command needs the queue SDK

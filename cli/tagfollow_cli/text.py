@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import click
 
+from tagfollow.policy.key_classes import masked
+
 
 def plain(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
@@ -15,6 +17,11 @@ def shown(value: str | None) -> str:
     if value is None:
         return "(none)"
     return plain(value) if value and value == value.strip() else f'"{plain(value)}"'
+
+
+def shown_value(key: str | None, value: str | None) -> str:
+    """Return a tag's value for people to read. A secret's is masked."""
+    return shown(masked(key, value))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

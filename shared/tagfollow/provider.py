@@ -10,7 +10,6 @@ from .cloud.protocol import Cloud
 from .ledger.store import Ledger
 from .model import TagRules
 from .monitor import Monitor
-from .planning.plan import Plan
 from .report import Failure
 from .runtime.requests import SyncRequest
 
@@ -39,25 +38,6 @@ class NamedResource(NamedTuple):
 Sought = Literal["vm", "resource", "container"]
 
 
-class BackupWarning(Struct, frozen=True):
-    """A change that would put a volume into a backup rule or take it out of one."""
-
-    resource: str
-    keys: tuple[str, ...]
-    rule: str
-    effect: str  # "joins" or "leaves"
-    message: str  # the same for all volumes with these keys, this rule and this effect
-    place: str = ""
-
-
-class PlanCheck(Protocol):
-    """Looks at each plan in one scope for effects beyond its tags."""
-
-    notes: list[str]  # what it could not check
-
-    def warnings(self, plan: Plan) -> list[BackupWarning]: ...
-
-
 class Scope(Protocol):
     """Where a command works: one account and region, or one subscription."""
 
@@ -72,9 +52,6 @@ class Scope(Protocol):
 
     def stored_name(self) -> str:
         """Its name inside a SQLite file. Part of the stored format."""
-
-    def plan_checks(self) -> Sequence[PlanCheck]:
-        """Fresh ones, for one reading of the scope."""
 
     def monitor(self, ledger: Ledger) -> Monitor:
         """For the deployment that keeps this ledger."""

@@ -2,9 +2,11 @@
 
 import os
 import time
+from collections.abc import Callable, Iterable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from .errors import Fault
 from .model import Child, Role
@@ -27,13 +29,16 @@ class Change(Struct, frozen=True, gc=False):
     role: Role | None
     gib: int
     place: str = ""
+    refresh: bool = False  # it overwrites what is probably Azure's creation-time copy
 
     @classmethod
-    def of(cls, child: Child, key: str, before: str | None, after: str | None, reason: Reason) -> "Change":
+    def of(
+        cls, child: Child, key: str, before: str | None, after: str | None, reason: Reason, *, refresh: bool = False
+    ) -> "Change":
         action: Literal["add", "update", "remove"] = "add" if before is None else "update"
         if after is None:
             action = "remove"
-        return cls(child.id, child.parents, key, action, before, after, reason, child.role, child.size)
+        return cls(child.id, child.parents, key, action, before, after, reason, child.role, child.size, refresh=refresh)
 
     @property
     def identity(self) -> ChangeIdentity:
@@ -52,6 +57,7 @@ class Finding(Struct, frozen=True):
     role: Role | None
     gib: int
     place: str = ""
+    unfinished: bool = False  # work that was asked for is left to do, so the command must not report success
 
     @classmethod
     def of(
@@ -64,6 +70,9 @@ class Finding(Struct, frozen=True):
         wanted: str | None = None,
     ) -> "Finding":
         return cls(child.id, child.parents, key, kind, message, value, wanted, child.role, child.size)
+
+    def as_unfinished(self) -> "Finding":
+        return replace(self, unfinished=True)
 
 
 class Failure(Struct, frozen=True):
@@ -80,6 +89,35 @@ class Failure(Struct, frozen=True):
         return cls(resource, key, fault.code, fault.message, parents, fault.retry)
 
 
+class Held(Struct, frozen=True):
+    """A key that was not changed because the policy does not name it."""
+
+    key: str
+    key_class: str = field(name="class")
+    reason: str
+    resources: int = 1
+
+
+def summed(rows: Iterable[Held], fold: Callable[[str], str]) -> list[Held]:
+    """Return one row for each key. Of several reasons the first in order is kept, so every run gives the same one."""
+    totals: dict[str, Held] = {}
+    for row in sorted(rows, key=lambda row: (row.reason, row.key)):
+        first = totals.setdefault(fold(row.key), replace(row, resources=0))
+        totals[fold(row.key)] = replace(first, resources=first.resources + row.resources)
+    return [totals[key] for key in sorted(totals)]
+
+
+class BackupWarning(Struct, frozen=True):
+    """A change that puts a resource into a backup rule or takes it out of one."""
+
+    resource: str
+    keys: tuple[str, ...]
+    rule: str
+    effect: str  # "joins" or "leaves"
+    message: str  # the same for all resources with these keys, this rule and this effect
+    place: str = ""
+
+
 class Report(Struct, kw_only=True):
     version: int = 1
     run: str
@@ -89,6 +127,9 @@ class Report(Struct, kw_only=True):
     findings: list[Finding] = []
     failures: list[Failure] = []
     missing: list[str] = []  # asked for, and not there
+    held: list[Held] = []
+    warnings: list[BackupWarning] = []
+    unchecked: list[str] = []  # the backup rules that could not be read before these changes, and why
 
 
 def stamp(moment: float) -> str:

@@ -4,7 +4,6 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from infra.cloudformation import ACCOUNT, HERE, REGION
-from tagfollow.policy.known_keys import ORDERS
 
 TYPES = {
     "i": "instance",
@@ -20,7 +19,6 @@ class Request(NamedTuple):
     action: str
     resource: str = "*"
     has_keys: bool = True
-    only_orders: bool = False  # every key is one of ORDERS
     keys: frozenset = frozenset()
 
 
@@ -28,7 +26,7 @@ def requests(calls):
     # GetCallerIdentity needs no right.
     asked = (call for call in calls if call.action != "GetCallerIdentity")
     return {
-        Request(f"{_service(call)}:{action}", arn, bool(call.tags), _names_only_orders(call), frozenset(call.tags))
+        Request(f"{_service(call)}:{action}", arn, bool(call.tags), frozenset(call.tags))
         for call in asked
         for action in _actions(call)
         for arn in _arns(call) or ["*"]
@@ -65,15 +63,10 @@ def _service(call):
     return "cloudwatch" if call.service == "monitoring" else call.service
 
 
-def _names_only_orders(call):
-    return bool(call.tags) and all(map(ORDERS.match, call.tags))
-
-
 def _met(statement, request):
     context = {
         ("Null", "aws:TagKeys"): "false" if request.has_keys else "true",
         ("StringEquals", "aws:RequestedRegion"): REGION,
-        ("ForAllValues:StringEqualsIgnoreCase", "aws:TagKeys"): list(ORDERS.patterns) if request.only_orders else None,
     }
     conditions = dict(statement.get("Condition", {}))
     allowed = conditions.pop("ForAllValues:StringLike", {"aws:TagKeys": ["*"]})["aws:TagKeys"]

@@ -42,12 +42,10 @@ AWS = _ALIKE | {
         "pin_filter_reads": ["ec2:DescribeSubnets"],
         "pin_filter_keys": ["Cluster"],
     },
-    "untag": {"follow_image": True, "untag_snapshots": True},
     "pins": {"pinned_ec2_ids": list(PINNED_IDS.values()), "pinned_load_balancer_arns": [PINNED_BALANCER]},
     "tuned": _TUNED
     | {
         "create_trail": True,
-        "untag_snapshots": True,
         "alarm_topic_arn": f"arn:aws:sns:{HERE}:on-call",
         "permissions_boundary_arn": f"arn:aws:iam::{ACCOUNT}:policy/boundary",
     },

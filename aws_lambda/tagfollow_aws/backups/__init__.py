@@ -1,1 +1,1 @@
-"""Which backup rules a change would start or stop. Only the command uses this."""
+"""The AWS services that choose resources for backup or retention by their tags."""

@@ -1,4 +1,4 @@
-"""Reading one region's rules from AWS Backup and Data Lifecycle Manager."""
+"""Reading one region's rules from AWS Backup, Data Lifecycle Manager and Recycle Bin."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 from botocore.config import Config
 
+from tagfollow.cloud.backup_rules import BackupRules, Rule
 from tagfollow.errors import Fault
 from tagfollow_aws.sdk import ONE_TRY, Clients, faults
 
-from .rules import Rule, lifecycle_rule, selection_rule
+from .rules import RETAINED_TYPES, lifecycle_rule, retention_rule, selection_rule
 
 # A network that reaches EC2 through a VPC endpoint often drops the packets for every other service.
 _BRIEF = ONE_TRY.merge(Config(connect_timeout=2, read_timeout=3))
 _PAUSE = 0.5
+KEEP_SECONDS = 3600
+KEEP_INCOMPLETE_SECONDS = 300  # a passing fault then leaves a short gap, and a lasting one costs few calls
 
 
 class Service(NamedTuple):
@@ -48,12 +51,55 @@ def _lifecycle_policies(clients: Clients, account_arn: Callable[[], str]) -> Ite
             yield rule
 
 
+def _retention_rules(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
+    rbin = clients("rbin", config=_BRIEF)
+    for resource_type in RETAINED_TYPES:
+        try:
+            entries = _ask(_list, rbin, "list_rules", "Rules", ResourceType=resource_type)
+        except Fault as fault:
+            if fault.code != "ValidationException":
+                raise
+            continue  # Recycle Bin does not have this type in this region
+        for entry in entries:
+            if reply := _unless_deleted(rbin.get_rule, Identifier=entry["Identifier"]):
+                yield retention_rule(reply)
+
+
 SERVICES = (
     Service(
         "AWS Backup", "backup:ListBackupPlans, backup:ListBackupSelections and backup:GetBackupSelection", _selections
     ),
     Service("Data Lifecycle Manager", "dlm:GetLifecyclePolicies and dlm:GetLifecyclePolicy", _lifecycle_policies),
+    Service("Recycle Bin", "rbin:ListRules and rbin:GetRule", _retention_rules),
 )
+
+
+class RuleCache:
+    """The rules of one account and region, which are read when first needed and again when they have grown old."""
+
+    def __init__(self, clients: Clients, account_arn: Callable[[], str]) -> None:
+        self._clients, self._account_arn = clients, account_arn
+        self._rules, self._expires = BackupRules(), 0.0
+
+    def current(self) -> BackupRules:
+        if (now := time.time()) >= self._expires:
+            self._rules = read_rules(self._clients, self._account_arn)
+            self._expires = now + (KEEP_INCOMPLETE_SECONDS if self._rules.unread else KEEP_SECONDS)
+        return self._rules
+
+
+def read_rules(clients: Clients, account_arn: Callable[[], str]) -> BackupRules:
+    rules, unread = [], []
+    for service in SERVICES:
+        try:
+            for rule in service.read(clients, account_arn):
+                rules.append(rule)  # one at a time, to keep those that were read before a fault
+        except Fault as fault:
+            unread.append(
+                f"The rules of {service.title} could not be read ({str(fault).rstrip('.')}), so only key names "
+                f"decide which changes are held back. Reading them needs {service.permissions}."
+            )
+    return BackupRules(tuple(rules), tuple(unread))
 
 
 def _volume_arn_prefix(caller: str, region: str) -> str:
@@ -76,7 +122,7 @@ def _unless_deleted(read: Callable[..., Any], *arguments: Any, **options: str) -
 
 
 def _ask(read: Callable[..., Any], *arguments: Any, **options: str) -> Any:
-    """Throttling gets one more try. A time-out gets none, because the report is waiting."""
+    """Throttling gets one more try. A time-out gets none, because an event or a report is waiting."""
     try:
         with faults():
             return read(*arguments, **options)

@@ -1,51 +1,21 @@
-"""Which volumes an AWS Backup selection or a Data Lifecycle Manager policy covers. Pure: no call."""
+"""Turns the documents of AWS Backup, Data Lifecycle Manager and Recycle Bin into rules. It makes no calls."""
 
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from msgspec import Struct
-
-from tagfollow.model import Child, Tags
+from tagfollow.cloud.backup_rules import Condition, Rule
+from tagfollow.model import Child
 
 Document = Mapping[str, Any]
 _TAG_PREFIX = re.compile(r"\A(aws|ec2):ResourceTag/", re.IGNORECASE)
-
-
-class Condition(Struct, frozen=True):
-    key: str
-    fits: Callable[[str], bool]
-    negated: bool = False  # as in IAM, a negated condition holds where the key is missing
-
-    def holds(self, tags: Tags) -> bool:
-        return (self.key in tags and self.fits(tags[self.key])) != self.negated
-
-
-class Rule(Struct, frozen=True):
-    """Of the volumes that it reaches, it covers those that it names or that meet `any_of`, if they meet `all_of`."""
-
-    name: str
-    any_of: tuple[Condition, ...] = ()
-    all_of: tuple[Condition, ...] = ()
-    reaches: Callable[[Child], bool] = lambda volume: True
-    names: Callable[[Child], bool] = lambda volume: False
-    proviso: str = ""  # what else decides, and a plan does not show
-
-    @property
-    def conditions(self) -> tuple[Condition, ...]:
-        return self.any_of + self.all_of
-
-    def covers(self, volume: Child, tags: Tags) -> bool:
-        return (
-            all(condition.holds(tags) for condition in self.all_of)
-            and (any(condition.holds(tags) for condition in self.any_of) or self.names(volume))
-            and self.reaches(volume)
-        )
-
-    def turning_keys(self, before: Tags, after: Tags, joins: bool) -> tuple[str, ...]:
-        """The keys that move a volume in that direction. With all of them withheld, it stays where it is."""
-        return tuple(sorted({c.key for c in self.conditions if c.holds(before) != c.holds(after) == joins}))
+# The resource types of Recycle Bin, each with the prefix of its ids and its noun.
+RETAINED_TYPES = {
+    "EBS_VOLUME": ("vol-", "volume"),
+    "EBS_SNAPSHOT": ("snap-", "snapshot"),
+    "EC2_IMAGE": ("ami-", "machine image"),
+}
 
 
 def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) -> Rule:
@@ -61,7 +31,7 @@ def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) 
         all_of=tuple(
             _condition(operator, item) for operator, items in selection.get("Conditions", {}).items() for item in items
         ),
-        reaches=lambda volume: not barred(volume_arn_prefix + volume.id),
+        reaches=lambda volume: _is_volume(volume) and not barred(volume_arn_prefix + volume.id),
         names=lambda volume: listed(volume_arn_prefix + volume.id),
         proviso=", if the region has opted in to backing up EBS" if needs_opt_in else "",
     )
@@ -82,7 +52,7 @@ def lifecycle_rule(policy: Document) -> Rule | None:
         return Rule(
             name,
             all_of=_tags(exclusions.get("ExcludeTags", ()), negated=True),
-            reaches=lambda volume: not (spares_boot and volume.role == "os"),
+            reaches=lambda volume: _is_volume(volume) and not (spares_boot and volume.role == "os"),
             names=lambda volume: True,
             proviso=_reach_of_class(policy.get("PolicyClass")) + unless,
         )
@@ -90,7 +60,7 @@ def lifecycle_rule(policy: Document) -> Rule | None:
     locations = details.get("ResourceLocations") or ["CLOUD"]
     proviso = "" if "CLOUD" in locations else f", if its location is {' or '.join(locations)}"
     if "VOLUME" in details.get("ResourceTypes", ()):
-        return Rule(name, any_of=targets, proviso=proviso)
+        return Rule(name, any_of=targets, reaches=_is_volume, proviso=proviso)
     return Rule(
         name,
         all_of=_tags(details.get("Parameters", {}).get("ExcludeDataVolumeTags", ()), negated=True),
@@ -99,6 +69,38 @@ def lifecycle_rule(policy: Document) -> Rule | None:
         ),
         proviso=proviso,
     )
+
+
+def retention_rule(rule: Document) -> Rule:
+    """A Recycle Bin rule with tags keeps what has any of them. One without keeps all but what it excludes."""
+    prefix, noun = RETAINED_TYPES[rule["ResourceType"]]
+    name = f"Recycle Bin rule {rule['Identifier']}"
+    if description := rule.get("Description"):
+        name += f" ({description})"
+    chosen = _retention_tags(rule.get("ResourceTags", ()))
+    return Rule(
+        name,
+        any_of=chosen,
+        all_of=_retention_tags(rule.get("ExcludeResourceTags", ()), negated=True),
+        reaches=lambda resource: resource.id.startswith(prefix),
+        names=lambda resource: not chosen,
+        noun=noun,
+        on_joining="It is then kept, and billed, after it is deleted.",
+        on_leaving="It can then no longer be recovered after it is deleted.",
+    )
+
+
+def _retention_tags(tags: Iterable[Document], negated: bool = False) -> tuple[Condition, ...]:
+    """AWS does not document what a tag without a value matches. Reading it as any value errs towards holding a key."""
+    conditions = []
+    for tag in tags:
+        value = tag.get("ResourceTagValue")
+        conditions.append(Condition(tag["ResourceTagKey"], value.__eq__ if value else lambda _: True, negated))
+    return tuple(conditions)
+
+
+def _is_volume(resource: Child) -> bool:
+    return resource.id.startswith("vol-")
 
 
 def _reach_of_class(policy_class: str | None) -> str:

@@ -8,11 +8,13 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tagfollow.batches import batches
+from tagfollow.cloud.backup_rules import BackupRules
 from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surveyed, Veto, Write
 from tagfollow.errors import Fault
 from tagfollow.model import Child, Container, Parent, Role
 from tagfollow.policy.pin_forms import EC2_TYPES
 from tagfollow.report import Failure
+from tagfollow_aws.backups.api import RuleCache
 from tagfollow_aws.rules import RULES
 from tagfollow_aws.sdk import Clients, caller_identity
 
@@ -32,10 +34,15 @@ class Ec2:
         self._clients, self._api, self._balancers = clients, Ec2Api(clients, rate), LoadBalancers(clients, rate)
         self.name: str = self._api.client.meta.region_name
         self.batch = int(min(1500 * rate, 1000))  # half of a read's life, were each child to need a call of its own
+        self._backups = RuleCache(clients, lambda: self._caller["Arn"])
 
     @cached_property
+    def _caller(self) -> dict[str, str]:
+        return caller_identity(self._clients)
+
+    @property
     def account(self) -> str:
-        return caller_identity(self._clients)["Account"]
+        return self._caller["Account"]
 
     def observe(self, ids: Collection[str], roles: Collection[Role]) -> Observation:
         return lookup.observe(self._api, ids, roles)
@@ -84,6 +91,9 @@ class Ec2:
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
         return lambda id: {}
+
+    def backup_rules(self) -> BackupRules:
+        return self._backups.current()
 
     def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
         alike = defaultdict(list)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from tagfollow.cloud.backup_rules import NO_RULES, BackupRules
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surveyed, Veto, Write
 from tagfollow.errors import Fault
@@ -68,6 +69,10 @@ class Arm:
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
         return ContainerReader(self._api, inherited, lists)
+
+    def backup_rules(self) -> BackupRules:
+        """Azure Backup chooses disks by id, not by tag."""
+        return NO_RULES
 
     def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
         sent = in_parallel(lambda write: self._api.tag(write[0].spelling, write[1], remove, veto), writes)

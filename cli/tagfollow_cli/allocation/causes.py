@@ -43,6 +43,10 @@ CAUSES = {
     "not-followed": Advice(
         "The policy withholds the key, the role or the VM.", "Change that setting, or tag the resource itself."
     ),
+    "held": Advice(
+        "A change to {key} could affect backups, expiry or access, or spread a secret, so it is held back.",
+        "If it should follow, name {key} in the policy's `include`.",
+    ),
     "skipped": Advice("The resource is left alone as a whole.", "Lift the reason, or tag the resource itself."),
     "conflict": Advice(
         "It has a value of its own, which is not the one wanted.",

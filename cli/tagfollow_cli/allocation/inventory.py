@@ -12,6 +12,7 @@ from tagfollow.model import Child, Parent, Role, TagRules, Tags
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
 from tagfollow.policy.digest import digest
+from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change
 from tagfollow_cli.reports.allocation import Row
 
@@ -70,7 +71,13 @@ class Inventory:
         return sorted(map(self._row, listed), key=lambda row: (row.place, row.resource))
 
     def vms(self) -> dict[str, Parent]:
-        return {link.parent.id: link.parent for each in self._resources.values() for link in each.child.links}
+        """Return the VMs with only those tags that a report may repeat."""
+        linked = {
+            link.parent.id: (link.parent, each.options)
+            for each in self._resources.values()
+            for link in each.child.links
+        }
+        return {id: replace(vm, tags=options.shareable(vm.tags, [self.key])) for id, (vm, options) in linked.items()}
 
     def tags_by_policy(self) -> list[tuple[PlanOptions, list[Tags]]]:
         """Of each VM and row, once. Places may have different policies."""
@@ -104,6 +111,9 @@ class Inventory:
             resource.is_detached = plan.child.role == DETACHED
         if (want := plan.wanted.get(self.rules.fold(self.key))) and want.value:
             resource.is_wanted = True
+        for held in plan.held:
+            if self._is_ours(held.key):
+                resource.dispute = Cause("held", held.reason)
         resource.changes += tuple(change for change in plan.changes if self._is_ours(change.key))
         for finding in plan.findings:
             if finding.kind == "skipped":
@@ -137,8 +147,8 @@ class Inventory:
             place=resource.place,
             gib=child.size,
             cost=None,
-            now=value_of(self.key, child.tags, self.rules),
-            after=self._after(resource),
+            now=masked(self.key, value_of(self.key, child.tags, self.rules)),
+            after=masked(self.key, self._after(resource)),
             cause=cause.name if cause else None,
             detail=cause.detail if cause else None,
         )

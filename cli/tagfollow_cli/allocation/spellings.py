@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from tagfollow.model import Tags
 from tagfollow.planning.options import PlanOptions
+from tagfollow.policy.key_classes import class_of
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow.policy.spellings import MAX_ENTRIES
@@ -33,7 +34,7 @@ def spellings(key: str, tag_maps: Sequence[Tags], options: PlanOptions) -> tuple
         value for tags in tag_maps for name, value in tags.items() if right_key(name).lower() == key.lower()
     )
     table = next((name for name in policy.values if name.lower() == key.lower()), key)
-    of_values = _of_values(table, values, policy)
+    of_values = [] if class_of(key) == "secret" else _of_values(table, values, policy)
     lines = [
         _lines("keys", of_keys, policy.keys or None, lambda entries: _is_valid(policy, keys=entries)),
         _lines(
@@ -105,7 +106,7 @@ def _has_its_own_rule(name: str, options: PlanOptions) -> bool:
     """To respell such a key would take it out from under that rule, or have no effect."""
     policy = options.policy
     in_pins = (key for pin in policy.pin for key in (*pin.tags, *(pin.match.tags if pin.match else ())))
-    is_withheld = options.protects(name) or policy.is_order(name) or policy.exclude.match(name)
+    is_withheld = options.protects(name) or options.guard(name, None) is not None or policy.exclude.match(name)
     return is_withheld or policy.retire.match(name) or name.lower() in (*policy.renames, *map(str.lower, in_pins))
 
 

@@ -71,7 +71,9 @@ def _bill_totals(bill: Bill, rows: list[Row], formats: BillFormats) -> BillTotal
     listed, is_storage = {row.resource for row in rows}, re.compile(formats.storage_id).search
     matched = sum((cost for id, cost in bill.costs.items() if id in listed), Decimal(0))
     unmatched = sum((cost for id, cost in bill.costs.items() if id not in listed and is_storage(id)), Decimal(0))
-    return BillTotals(bill.currency, money(bill.total), money(matched), money(unmatched), list(map(str, bill.files)))
+    return BillTotals(
+        bill.currency, money(bill.total), money(matched), money(unmatched), [file.name for file in bill.files]
+    )
 
 
 def _notes(inventory: Inventory, planned: FleetReport, rows: list[Row], bill: Bill | None) -> list[str]:

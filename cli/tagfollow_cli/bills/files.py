@@ -53,7 +53,7 @@ def choose(given: Sequence[Path], formats: BillFormats) -> BillFiles:
         "neither CSV nor Parquet": {file for file in packed if file.with_suffix("") not in tables},
     }
     notes = [
-        f"Left out {count(len(files), 'file')} as {why}, such as {min(files)}."
+        f"Left out {count(len(files), 'file')} as {why}, such as {min(files).name}."
         for why, files in left_out.items()
         if files
     ]

@@ -10,11 +10,11 @@ from tagfollow_cli.text import say
 
 
 def exit_with_report(output: Output, report: FleetReport, *, waited: bool = True, found: bool = False) -> NoReturn:
-    """A key that is unsettled counts as a failure only if the command waited for it."""
+    """Unsettled or unfinished work counts as a failure only if the command waited for it."""
     output.report(report)
-    unsettled = waited and any(finding.kind == "unsettled" for finding in report.findings)
+    unfinished = waited and any(finding.kind == "unsettled" or finding.unfinished for finding in report.findings)
     stale = any(finding.kind == "stale" for finding in report.findings)
-    if report.failures or unsettled or stale:
+    if report.failures or unfinished or stale:
         sys.exit(1)
     sys.exit(3 if found else 0)
 

@@ -7,16 +7,19 @@ from tagfollow.report import Failure, FindingKind
 from tagfollow_cli.fleet.run import FleetRun
 from tagfollow_cli.reports.fleet_report import FleetReport
 
-FAIL_ON = (*get_args(FindingKind), "backup", "unmatched")
-_UNCHECKED = "--fail-on backup cannot pass, because some backup rules could not be read. The notes say why."
+FAIL_ON = (*get_args(FindingKind), "held", "backup", "unmatched")
+_NEED_BACKUP_RULES = ("backup", "held")
+_UNCHECKED = "--fail-on {} cannot pass, because some backup rules could not be read. The report's first lines say why."
 
 
 def judge(run: FleetRun, report: FleetReport, check: bool, fail_on: Collection[str]) -> bool:
     """A gate does not pass on what it could not see: a backup check that was not made joins the report's failures."""
-    if "backup" in fail_on:
-        places = sorted(scope.label for scope in run.unchecked)
-        report.failures += [Failure(place, None, "backups-unchecked", _UNCHECKED, place=place) for place in places]
+    if blind := [kind for kind in _NEED_BACKUP_RULES if kind in fail_on]:
+        places, message = sorted(scope.label for scope in run.unchecked), _UNCHECKED.format(blind[0])
+        report.failures += [Failure(place, None, "backups-unchecked", message, place=place) for place in places]
     found: set[str] = {finding.kind for finding in report.findings}
+    if report.held:
+        found.add("held")
     if report.warnings:
         found.add("backup")
     if run.unmatched:

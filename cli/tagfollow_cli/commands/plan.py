@@ -24,7 +24,7 @@ from .saved_plans import apply_plan, save_plan
     "--fail-on",
     multiple=True,
     type=click.Choice(gate.FAIL_ON),
-    help="Exit 3 on such a finding, a backup warning or an unmatched setting. Repeatable.",
+    help="Exit 3 on such a finding, a held key, a backup warning or an unmatched setting. Repeatable.",
 )
 def plan(
     cloud: Provider,

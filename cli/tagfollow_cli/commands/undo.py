@@ -26,8 +26,17 @@ from .options import Options
 @click.argument("run", required=False)
 @click.option("--since", metavar="TIME", help="Every change since 30m, 2h, 7d or an ISO time, in place of RUN.")
 @click.option("--key", "keys", multiple=True, metavar="PATTERN", help="Only keys that match. Repeatable.")
+@click.option("--value", metavar="TEXT", help="Only the writes of exactly this value.")
 @options.YES
-def undo(cloud: Provider, run: str | None, since: str | None, keys: tuple[str, ...], yes: bool, **given: Any) -> None:
+def undo(
+    cloud: Provider,
+    run: str | None,
+    since: str | None,
+    keys: tuple[str, ...],
+    value: str | None,
+    yes: bool,
+    **given: Any,
+) -> None:
     """Put back what a run replaced, wherever tagfollow's value still stands.
 
     RUN is any run that `tagfollow runs` lists, a function's too. Undone keys stay as they are until `apply --resume`.
@@ -35,7 +44,7 @@ def undo(cloud: Provider, run: str | None, since: str | None, keys: tuple[str, .
     \b
     Examples:
       tagfollow undo aws 20260304T091527Z-3fa9c1
-      tagfollow undo azure --since 2h --key CostCenter
+      tagfollow undo azure --since 2h --key CostCenter --value 9999
     """
     chosen, when = Options(**given), period(run, since)
     selection = chosen.selection(cloud)
@@ -46,7 +55,8 @@ def undo(cloud: Provider, run: str | None, since: str | None, keys: tuple[str, .
         raise BadInput(f"the run {run} changed nothing here; `tagfollow runs {cloud.name}` lists those that did")
 
     def undoing(context: Context, plan_options: PlanOptions, selection: Selection) -> steps.Steps:
-        return steps.undoing(context, plan_options, selection, when.entries(context.ledger), Patterns(keys or ["*"]))
+        entries = when.entries(context.ledger)
+        return steps.undoing(context, plan_options, selection, entries, Patterns(keys or ["*"]), value)
 
     exit_with_report(chosen.output, approval.carry_out(FleetRun(fleet, selection, undoing, "undo"), yes, chosen.output))
 

@@ -18,7 +18,7 @@ from .programs import UV, run, scratch
 
 PYTHON = "3.13"
 # At the top of a package. No function imports them.
-COMMAND_ONLY = ("provider.py", "scopes.py", "monitor.py", "targets.py", "backups")
+COMMAND_ONLY = ("provider.py", "scopes.py", "monitor.py", "targets.py")
 
 
 class Recipe(NamedTuple):

@@ -22,7 +22,6 @@ SWITCHES = (
     Switch("FollowSnapshot", "followSnapshot", lambda policy: "snapshot" in policy.follow),
     Switch("FollowImage", "followImage", lambda policy: "image" in policy.follow),
     Switch(None, "followRestorePoint", lambda policy: "restore_point" in policy.follow),
-    Switch("UntagSnapshots", None, lambda policy: policy.removes_from_history),
     Switch(None, "inheritResourceGroup", lambda policy: "resource_group" in policy.inherited),
     Switch(None, "inheritSubscription", lambda policy: "subscription" in policy.inherited),
     Switch(None, "hasPins", lambda policy: any(id.startswith("/") for id in policy.pinned)),

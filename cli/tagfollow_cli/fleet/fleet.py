@@ -19,7 +19,7 @@ from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, Fault
 from tagfollow.ledger.store import Ledger
 from tagfollow.provider import Scope
-from tagfollow.report import Failure, new_run
+from tagfollow.report import Failure, new_run, summed
 from tagfollow_cli.reports.fleet_report import FleetReport, PageFacts
 from tagfollow_cli.text import count
 
@@ -98,6 +98,9 @@ class Fleet:
         whole.page_facts = self.page_facts
         for label in whole.places:
             _merge(whole, parts[label], label)
+        for context in list(self.contexts.values())[:1]:  # all scopes are of one cloud, except in a replay
+            whole.held = summed(whole.held, context.cloud.rules.fold)
+        whole.notes = [*whole.unchecked, *whole.notes]
         return whole
 
     def halt(self) -> Fault | None:
@@ -139,13 +142,15 @@ class Fleet:
 def _merge(whole: FleetReport, part: FleetReport, place: str) -> None:
     if part.dry_run and not whole.dry_run and part.changes:  # they must not be listed among changes that were made
         part.notes = [*part.notes, f"{count(len(part.changes), 'change')} not made: it is paused, or in a dry run."]
-        part.changes = []
+        part.changes, part.warnings = [], []
     while part.changes:  # so that a large plan is never held twice
         whole.changes += (replace(row, place=place) for row in part.changes[:5000])
         del part.changes[:5000]
     whole.findings += (replace(row, place=place) for row in part.findings)
     whole.failures += (replace(row, place=place) for row in part.failures)
     whole.warnings += (replace(row, place=place) for row in part.warnings)
+    whole.held += part.held
+    whole.unchecked += (f"{place}: {why}" for why in part.unchecked)
     whole.notes += (f"{place}: {note}" for note in part.notes)
     whole.missing += dict.fromkeys(part.missing)
     whole.paused |= part.paused

@@ -66,6 +66,7 @@ def _replay(reconciler: Reconciler, requests: list[SyncRequest], report: FleetRe
             handle(reconciler, deliveries, fleet.halt)
     if reconciler.mode is Mode.DRY_RUN:  # nothing was written, so each look at a child found the same changes
         report.changes = list(dict.fromkeys(report.changes))
+        report.warnings = list(dict.fromkeys(report.warnings))
 
 
 def _queued(

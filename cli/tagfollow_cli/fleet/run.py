@@ -15,7 +15,7 @@ from tagfollow.ledger.pauses import PAUSED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
 from tagfollow.policy.patterns import Patterns
-from tagfollow.provider import PlanCheck, Scope
+from tagfollow.provider import Scope
 from tagfollow.report import Change, ChangeIdentity, Failure, new_run
 from tagfollow_cli.reports.fleet_report import FleetReport
 from tagfollow_cli.text import count, say
@@ -54,7 +54,7 @@ class FleetRun:
         self._tidy: dict[Scope, dict[str, Task]] = {}  # what the preview would adopt or tidy
         self._retired: set[tuple[str, str]] = set()
         self.unmatched: list[Unmatched] = []  # from `plan`
-        self.unchecked: set[Scope] = set()  # where a check of the plan could not be made
+        self.unchecked: set[Scope] = set()  # where some backup rules could not be read
 
     def plan(self, *, wait: bool) -> FleetReport:
         """With the fleet's coverage. To `wait` is to look once more, after the settle time, at what was unsettled."""
@@ -105,13 +105,14 @@ class FleetRun:
     def _read_scope(
         self, mode: Mode, wait: bool, advance: Advance, scope: Scope, context: Context, report: FleetReport
     ) -> None:
-        reconciler, checks = Reconciler(context, mode, report, self._trigger, self.fleet.halt), scope.plan_checks()
+        reconciler = Reconciler(context, mode, report, self._trigger, self.fleet.halt)
         size = 0
         self._tidy[scope] = {}
         withheld: set[ChangeIdentity] = set()
         if self._coverage:
             self._coverage.begin(context)
-        for step in self._steps_in(context, self._options(scope, context), self.selection):
+        options = self._options(scope, context)
+        for step in self._steps_in(context, options, self.selection):
             if isinstance(step, Detached) and self._coverage:
                 self._coverage.add_detached(step.disks)
             elif isinstance(step, Detached) and self._watch:
@@ -119,14 +120,14 @@ class FleetRun:
             elif isinstance(step, Step):
                 advance(len(step.seen.children))
                 tasks = reconciler.run(*step)
-                if self._watch:  # it has no use for the checks below, which cost calls
+                if self._watch:
                     self._watch(scope.label, context.options, step.seen, [task.plan for task in tasks])
                     continue
                 if self._coverage:
                     self._coverage.add(context.options, step.seen, (task.plan for task in tasks))
                 if self.fleet.page_facts:
-                    self.fleet.page_facts.add_vms(step.seen)
-                self._check(scope, checks, tasks, report)
+                    self.fleet.page_facts.add_vms(step.seen, options)
+                self._note_retired(context, tasks)
                 self._keep_tidying(scope, mode, tasks)
                 withheld.update(change.identity for task in tasks for change in task.plan.withheld)
                 size += len(tasks)
@@ -139,10 +140,11 @@ class FleetRun:
             tasks = reconciler.look_again()
             if self._coverage:
                 self._coverage.look_again(context.options, (task.plan for task in tasks))
-            self._check(scope, checks, tasks, report)
-            report.warnings = list(dict.fromkeys(report.warnings))
+            self._note_retired(context, tasks)
             self._keep_tidying(scope, mode, tasks)
             withheld.update(change.identity for task in tasks for change in task.plan.withheld)
+        if report.unchecked:
+            self.unchecked.add(scope)
         if self._approved is not None:
             account_for_approved(context.cloud, self._approved[scope], report)
         if withheld:
@@ -150,12 +152,8 @@ class FleetRun:
         if not self._means_to_write:
             report.notes += why_nothing_is_written(context.ledger)
 
-    def _check(self, scope: Scope, checks: Sequence[PlanCheck], tasks: list[Task], report: FleetReport) -> None:
-        self._retired.update(own_values_retired((task.plan for task in tasks), self.fleet.contexts[scope].cloud.rules))
-        report.warnings += [row for check in checks for task in tasks for row in check.warnings(task.plan)]
-        report.notes = [note for check in checks for note in check.notes]
-        if report.notes:
-            self.unchecked.add(scope)
+    def _note_retired(self, context: Context, tasks: list[Task]) -> None:
+        self._retired.update(own_values_retired((task.plan for task in tasks), context.cloud.rules))
 
     def _options(self, scope: Scope, context: Context) -> PlanOptions:
         if self._approved is None:

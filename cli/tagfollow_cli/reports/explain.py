@@ -12,14 +12,16 @@ from tagfollow.engine import operations, pins
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.ledger import journal, pauses
-from tagfollow.ledger.records import Claim, Record
+from tagfollow.ledger.records import HISTORY, Claim, Record
 from tagfollow.ledger.store import decode
 from tagfollow.model import Child, Role
+from tagfollow.planning.backups import backup_warnings
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
 from tagfollow.planning.treatments import as_default, as_pin, is_history
 from tagfollow.planning.wants import Want
-from tagfollow_cli.text import plain, shown
+from tagfollow.policy.key_classes import masked
+from tagfollow_cli.text import plain, shown, shown_value
 
 from .fleet_report import FleetReport
 from .groups import change_text
@@ -31,7 +33,7 @@ _ORIGINS = {
     "taken": "tagfollow took it over, from another value",
     "adopted": "it already matched when tagfollow met it, so it follows changes but is not removed",
 }
-_FROM_SEED = "tagfollow took it over, from another value or from the copy that was made with the disk"
+_CLOUD_COPY = "it was copied from the VM when the disk was made, so it follows that VM's tag"
 
 
 class Tag(Struct, frozen=True):
@@ -51,6 +53,7 @@ class Explanation(Struct, frozen=True):
     plan: FleetReport
     history: list[Step]
     pause_command: str
+    written: bool  # tagfollow has written to it, though the journal may no longer say when
 
 
 def explanations(
@@ -95,6 +98,7 @@ def _joined(followed: Plan, pin: Plan) -> Plan:
         changes=followed.changes + pin.changes,
         findings=followed.findings + tuple(row for row in pin.findings if (row.key, row.message) not in said),
         failures=followed.failures + pin.failures,
+        held=followed.held + pin.held,
         wanted={**followed.wanted, **pin.wanted},
     )
 
@@ -105,14 +109,18 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
     record = decode(row, Record) if row else Record()
     claims = record.claims if record.identity == child.identity else {}
     held = child.held(context.cloud.rules)
+    entries = [decode(entry, journal.Entry) for entry in ledger.get("journal", record.history).values()]
     tags = []
-    rows = (*(row.key for row in plan.findings), *(row.key for row in plan.changes))
+    rows = (row.key for each in (plan.findings, plan.changes, plan.held) for row in each)
     found = {context.cloud.rules.fold(key): key for key in rows if key}
     names = found | {folded: want.key for folded, want in plan.wanted.items()}
     for folded in sorted({*held, *names}, key=str.lower):
         want = plan.wanted.get(folded)
         key, value = held.get(folded) or (names[folded], None)
-        owner, why = _owner(context, child, key, value, claims.get(folded), is_wanted=want is not None)
+        claim = claims.get(folded)
+        owner, why = _owner(context, key, value, claim, is_wanted=want is not None)
+        if claim and owner == "tagfollow" and claim.origin == "taken":
+            why = _how_taken(context, folded, claim, record, entries)
         is_kept = value is not None and is_history(child, key, context.policy)
         is_own_or_kept = is_kept or owner == "resource"
         if want and want.treatment is as_default and is_own_or_kept and value != want.value:
@@ -121,15 +129,23 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
             tags.append(Tag(key, value, owner, why + _as_kept(child, value, want), None))
         else:
             tags.append(Tag(key, value, owner, why + _as_wanted(want), want.value if want else None))
-    history = steps(
-        (decode(entry, journal.Entry) for entry in ledger.get("journal", record.history).values()), context.cloud.name
-    )
+    history = steps(entries, context.cloud.name)
     pending = FleetReport(
-        run=run, dry_run=True, changes=list(plan.changes), findings=list(plan.findings), failures=list(plan.failures)
+        run=run,
+        dry_run=True,
+        changes=list(plan.changes),
+        findings=list(plan.findings),
+        failures=list(plan.failures),
+        held=list(plan.held),
     )
+    if plan.changes:
+        rules = context.cloud.backup_rules()
+        pending.warnings, pending.unchecked = backup_warnings(child, plan.changes, rules), list(rules.unread)
+    tags = [replace(tag, value=masked(tag.key, tag.value), wanted=masked(tag.key, tag.wanted)) for tag in tags]
     stopped = pauses.EVERYTHING in paused or pauses.covers(paused, child)
+    command = shlex.join([*pause, child.id])
     return Explanation(
-        child.id, child.role, child.parents, stopped, tags, pending, history, shlex.join([*pause, child.id])
+        child.id, child.role, child.parents, stopped, tags, pending, history, command, bool(record.history)
     )
 
 
@@ -140,22 +156,39 @@ def _as_wanted(want: Want | None) -> str:
 
 
 def _as_kept(child: Child, value: str | None, want: Want) -> str:
-    now = f", though {want.source} now says {shown(want.value)}" if want.value not in (None, value) else ""
+    now = (
+        f", though {want.source} now says {shown_value(want.key, want.value)}"
+        if want.value not in (None, value)
+        else ""
+    )
     return f"; this {kind_of(child.role).noun} keeps the value that it has{now}"
 
 
-def _owner(
-    context: Context, child: Child, key: str, value: str | None, claim: Claim | None, is_wanted: bool
-) -> tuple[str, str]:
+def _how_taken(context: Context, folded: str, claim: Claim, record: Record, entries: list[journal.Entry]) -> str:
+    """The same origin marks a take-over and the cloud's own copy. Only the journal tells them apart."""
+    lines = (line for entry in entries for line in entry.lines if context.cloud.rules.fold(line.key) == folded)
+    if any(line.reason == "taken" and line.state != "refused" for line in lines):
+        return _ORIGINS["taken"]
+    has_whole_history = len(entries) == len(record.history) < HISTORY
+    if claim.seed or (has_whole_history and not record.moved):
+        return _CLOUD_COPY
+    return "tagfollow took charge of a value that was already there"
+
+
+def _owner(context: Context, key: str, value: str | None, claim: Claim | None, is_wanted: bool) -> tuple[str, str]:
     if value is None:
         return "nobody", "it is absent"
     if claim and value == claim.theirs:
         return "resource", "a take-over has claimed it and has not replaced it yet"
     if claim and value in claim.values:
-        return "tagfollow", _FROM_SEED if child.seeded and claim.origin == "taken" else _ORIGINS[claim.origin]
+        return "tagfollow", _ORIGINS[claim.origin]
     if context.options.protects(key) and not is_wanted:  # a pin may want a platform's key
         return "protected", "tagfollow never touches this key"
     return "resource", "someone changed it after tagfollow did" if claim else "tagfollow has no claim on it"
+
+
+def _without_history(explanation: Explanation) -> str:
+    return "Its history has expired from the journal." if explanation.written else "tagfollow has never written to it."
 
 
 def lines(explanation: Explanation) -> Iterator[str]:
@@ -163,16 +196,19 @@ def lines(explanation: Explanation) -> Iterator[str]:
     vms = plain(", ".join(explanation.parents)) or "no VM"
     held_by = f"{explanation.role} of {vms}" if explanation.role else "follows no VM"
     yield f"{style(id, bold=True)}\n  {held_by}{'; paused' if explanation.paused else ''}"
+    yield from (f"  {flagged('unchecked', '')}: {plain(why)}" for why in plan.unchecked)
     yield from (f"  {flagged(f.kind, '')}: {plain(f.message)}" for f in plan.findings if f.key is None)
     for tag in explanation.tags:
         owner = "its own" if tag.owner == "resource" else tag.owner
         yield f"\n  {style(shown(tag.key), bold=True)} = {shown(tag.value)}  [{owner}]\n    {plain(tag.why)}"
         yield from (f"    next: {marked(c.action, change_text(c))}" for c in plan.changes if c.key == tag.key)
         for finding in (finding for finding in plan.findings if finding.key == tag.key):
-            rival = "" if finding.kind == "required" else f"with {shown(finding.wanted)}"
+            rival = "" if finding.kind == "required" else f"with {shown_value(tag.key, finding.wanted)}"
             yield f"    {flagged(finding.kind, rival)}: {plain(finding.message)}"
+        yield from (f"    {flagged('held', '')}: {plain(row.reason)}" for row in plan.held if row.key == tag.key)
+        yield from (f"    {flagged('backup', '')}: {plain(w.message)}" for w in plan.warnings if tag.key in w.keys)
         yield from (f"    {plain(f.code)}: {plain(f.message)}" for f in plan.failures if f.key == tag.key)
-    yield style("\n  History" if explanation.history else "\n  tagfollow has never written to it.", bold=True)
+    yield style("\n  History" if explanation.history else f"\n  {_without_history(explanation)}", bold=True)
     yield from (f"    {step.text()}" for step in explanation.history)
     if explanation.history and not explanation.paused:
         yield f"\n  To stop writes to it: {plain(explanation.pause_command)}"

@@ -4,7 +4,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from tagfollow.cloud.protocol import Observation
 from tagfollow.model import Tags
-from tagfollow.provider import BackupWarning
+from tagfollow.planning.options import PlanOptions
 from tagfollow.report import Report
 
 
@@ -60,15 +60,14 @@ class PageFacts(Struct):
     vm_tags: dict[str, Tags] = {}
     gaps: dict[str, list[Gap]] = {}  # by the key of a `KeyCoverage`
 
-    def add_vms(self, seen: Observation) -> None:
+    def add_vms(self, seen: Observation, options: PlanOptions) -> None:
         linked = (link.parent for child in seen.children for link in child.links)
-        self.vm_tags.update({vm.id: vm.tags for vm in (*seen.parents, *linked)})
+        self.vm_tags.update({vm.id: options.shareable(vm.tags) for vm in (*seen.parents, *linked)})
 
 
 class FleetReport(Report, kw_only=True):
     places: list[str] = []
     place_names: dict[str, str] = {}  # of the subscriptions among them, where known
     census: Coverage | None = None
-    warnings: list[BackupWarning] = []
     notes: list[str] = []
     page_facts: PageFacts | UnsetType = UNSET

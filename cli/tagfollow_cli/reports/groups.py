@@ -6,9 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple, TypeVar
 
 from tagfollow.cloud.kinds import kind_of
-from tagfollow.provider import BackupWarning
-from tagfollow.report import Change, Failure, Finding
-from tagfollow_cli.text import count, plain, shown
+from tagfollow.report import BackupWarning, Change, Failure, Finding, Held
+from tagfollow_cli.text import count, plain, shown, shown_value
 
 from .advice import BY_HAND, WayOut, accept, has_pattern, shell_line, take_over
 
@@ -22,7 +21,7 @@ class Group(NamedTuple):
     kind: str  # an action, a finding's kind, a failure's code, or a warning's effect
     title: str
     extent: str  # "412 OS disks, 51 TiB"
-    rows: Sequence[Change | Finding | Failure | BackupWarning]
+    rows: Sequence[Change | Finding | Failure | BackupWarning | Held]
     advice: str = ""  # one line
     ways_out: tuple[WayOut, ...] = ()  # the advice in full, where it is something to paste
 
@@ -43,32 +42,37 @@ def percent(part: int | Decimal, whole: int | Decimal) -> str:
 
 
 def change_text(change: Change) -> str:
+    key = change.key
     if change.action == "update":
-        return f"{shown(change.key)} {shown(change.before)} → {shown(change.after)}"
-    return f"{shown(change.key)} = {shown(change.before if change.after is None else change.after)}{_as_move(change)}"
+        return f"{shown(key)} {shown_value(key, change.before)} → {shown_value(key, change.after)}{_remark(change)}"
+    return (
+        f"{shown(key)} = {shown_value(key, change.before if change.after is None else change.after)}{_remark(change)}"
+    )
 
 
-def _as_move(change: Change) -> str:
-    """The halves of a move must not pass for a value that is lost and one that is new."""
+def _remark(change: Change) -> str:
+    """A refresh must not pass for a routine update, nor the halves of a move for a lost value and a new one."""
+    if change.refresh:
+        return " (overwrites what is probably Azure's creation-time copy)"
     if change.reason != "moved":
         return ""
     return " (moved to the right spelling)" if change.after is None else " (moved from another spelling)"
 
 
 def finding_text(finding: Finding) -> str:
-    if finding.key is None:
+    key = finding.key
+    if key is None:
         return ""
     if finding.kind == "required":
-        return f"{shown(finding.key)} is missing"
-    return f"{shown(finding.key)} is {shown(finding.value)}" + (
-        "" if finding.wanted is None else f", not {shown(finding.wanted)}"
-    )
+        return f"{shown(key)} is missing"
+    instead = "" if finding.wanted is None else f", not {shown_value(key, finding.wanted)}"
+    return f"{shown(key)} is {shown_value(key, finding.value)}{instead}"
 
 
 def change_groups(changes: Iterable[Change]) -> list[Group]:
     groups = [
         Group(rows[0].action, title, _extent(rows), rows)
-        for same_key in _split(changes, lambda change: (change.action, change.key, _as_move(change)))
+        for same_key in _split(changes, lambda change: (change.action, change.key, _remark(change)))
         for title, rows in _by_value(same_key, change_text)
     ]
     return _largest_first(groups)
@@ -120,6 +124,12 @@ def warning_groups(warnings: Iterable[BackupWarning]) -> list[Group]:
     ]
 
 
+def held_groups(held: Iterable[Held]) -> list[Group]:
+    return [
+        Group(row.key_class, shown(row.key), count(row.resources, "resource"), [row], plain(row.reason)) for row in held
+    ]
+
+
 def _split(rows: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     alike = defaultdict(list)
     for row in rows:
@@ -135,9 +145,9 @@ def _by_value(rows: list[Row], title: Callable[[Row], str]) -> list[tuple[str, l
     named = values if len(values) <= VALUES_PER_KEY + 1 else values[:VALUES_PER_KEY]
     parts = [(title(same[0]), same) for same in named]
     if rest := values[len(named) :]:
-        move = _as_move(rows[0]) if isinstance(rows[0], Change) else ""
+        remark = _remark(rows[0]) if isinstance(rows[0], Change) else ""
         parts.append(
-            (f"{shown(rows[0].key)}, {len(rest):,} other values{move}", [row for same in rest for row in same])
+            (f"{shown(rows[0].key)}, {len(rest):,} other values{remark}", [row for same in rest for row in same])
         )
     return parts
 

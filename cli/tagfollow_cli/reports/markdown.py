@@ -14,7 +14,7 @@ from . import groups
 from .fleet_report import FleetReport
 from .groups import Group
 from .rows import CHANGE_MARKS
-from .table import census_sections, note_lines, total_line
+from .table import HELD_TITLE, UNCHECKED_TITLE, census_sections, note_lines, total_line
 
 MOST_BYTES = 59_000  # GitHub refuses a comment of over 65,536 characters, and a workflow may add some of its own
 MOST_IN_A_SPAN = 1_500
@@ -68,10 +68,12 @@ def _sections(report: FleetReport, apply: Sequence[str]) -> list[_Section]:
     findings = groups.finding_groups(report.findings, apply, MOST_ACCEPTED)
     census = census_sections(report.census, report.changes, verbose=False) if report.census else []
     return [
+        _Section(UNCHECKED_TITLE, "note", [_Entry(f"- {_code(why)}") for why in report.unchecked]),
         _Section("Failures", "failure", list(map(_item, groups.failure_groups(report.failures)))),
         _Section("Backups", "warning", list(map(_item, groups.warning_groups(report.warnings)))),
         _Section("Changes", "change", list(map(_change, changes))),
         _Section("Findings", "finding", list(map(_item, findings))),
+        _Section(HELD_TITLE, "key", list(map(_item, groups.held_groups(report.held)))),
         _Section("Notes", "note", [_Entry(f"- {_code(note)}") for note in note_lines(report, verbose=False)]),
         *(_Section(title, "line", [_Entry(_fenced(lines, "text"), len(lines))]) for title, lines in census if lines),
     ]

@@ -14,7 +14,7 @@ from tagfollow.errors import BadInput
 from tagfollow.ledger import journal
 from tagfollow.ledger.store import Ledger
 from tagfollow.runtime.requests import moment
-from tagfollow_cli.text import count, iso, plain, shown
+from tagfollow_cli.text import count, iso, plain, shown, shown_value
 
 _UNITS = {"m": 60, "h": 3600, "d": 86400}
 
@@ -64,7 +64,7 @@ class Step(Struct, frozen=True):
 
     def text(self) -> str:
         state = {"done": "", "refused": ", refused", "sent": ", never answered"}[self.state]
-        change = f"{shown(self.key)} {shown(self.before)} → {shown(self.after)}"
+        change = f"{shown(self.key)} {shown_value(self.key, self.before)} → {shown_value(self.key, self.after)}"
         event = f"  event {plain(self.event)}" if self.event else ""
         return f"{self.time}  {change}  ({self.reason}{state}; {plain(self.trigger)}, run {plain(self.run)}){event}"
 

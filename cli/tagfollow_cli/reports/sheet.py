@@ -31,6 +31,8 @@ def report_rows(report: FleetReport) -> Iterator[Iterable[object]]:
         yield "failure", e.code, e.place, e.resource, e.parents, None, None, e.key, None, None, e.message
     for w in report.warnings:
         yield "warning", w.effect, w.place, w.resource, None, None, None, w.keys, None, None, w.message
+    for h in report.held:
+        yield "held", h.key_class, None, None, None, None, None, h.key, None, None, h.reason
 
 
 def _cell(value: object) -> str:

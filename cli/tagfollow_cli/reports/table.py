@@ -16,10 +16,13 @@ from .groups import Group, percent, size_text
 from .rows import every_row, flagged, marked
 
 MOST_KEYS = 15
+UNCHECKED_TITLE = "Backup rules were not fully checked"
+HELD_TITLE = "Held back until the policy names the key"
 
 
 def table(report: FleetReport, verbose: bool, apply: Sequence[str] = ()) -> Iterator[str]:
     """`apply` is the command that covers the same resources."""
+    yield from _section(UNCHECKED_TITLE, [_loud(plain(why), "") for why in report.unchecked])
     if verbose:
         conflicts = [finding for finding in report.findings if finding.kind == "conflict"]
         yield from _section("Resources", list(every_row(report)))
@@ -28,6 +31,7 @@ def table(report: FleetReport, verbose: bool, apply: Sequence[str] = ()) -> Iter
         yield from _section("Changes", _lines(groups.change_groups(report.changes), marked))
         yield from _section("Findings", _lines(groups.finding_groups(report.findings, apply), flagged))
         yield from _section("Failures", _lines(groups.failure_groups(report.failures), _loud))
+    yield from _section(HELD_TITLE, _lines(groups.held_groups(report.held), flagged))
     yield from _section("Backups", _lines(groups.warning_groups(report.warnings), _loud))
     for title, lines in census_sections(report.census, report.changes, verbose) if report.census else ():
         yield from _section(title, lines)
@@ -40,7 +44,7 @@ def note_lines(report: FleetReport, verbose: bool) -> list[str]:
     missing = [f"{plain(id)} was not found: it is gone, too new, or somewhere else." for id in report.missing]
     if len(missing) > 3 and not verbose:
         missing = [f"{len(missing):,} resources were not found; --verbose names them."]
-    return [*missing, *map(plain, report.notes)]
+    return [*missing, *(plain(note) for note in report.notes if note not in report.unchecked)]
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
@@ -128,6 +132,8 @@ def total_line(report: FleetReport) -> str:
     if singled_out := [f"{kinds[kind]:,} {kind}" for kind in ("stale", "accepted") if kinds[kind]]:
         findings += f" ({', '.join(singled_out)})"
     line = f"{changes}, {findings}, {count(len(report.failures), 'failure')}."
+    if report.held:
+        line += f" {count(len(report.held), 'key')} held back."
     if report.paused:
         line += " Writes are paused."
     return line + (f" Run {report.run}." if report.changes and not report.dry_run else "")

@@ -83,6 +83,7 @@ class _Look:
         self._place.notes.append(f"The ledger {self._ledger.name} is not a deployment's, so none was looked at.")
         self._read_ledger(deployment.read(self._ledger))
         self._place.problems += problems.of_facts(self._place)
+        self._place.problems += problems.of_unread_rules(self._context.cloud.backup_rules().unread)
 
     def at_deployment(self, probe: float | None) -> None:
         """The probe goes first, since it starts a function that has never run. One that is not sent hides nothing."""
@@ -102,6 +103,7 @@ class _Look:
         place.waiting = self._seen("the queue", monitor.waiting)
         place.dead_letters = self._seen("the dead letters", monitor.dead_letters)
         place.problems += problems.of_facts(place)
+        place.problems += problems.of_unread_rules(known.unread_rules.reasons if known.unread_rules else ())
         place.problems += self._seen(monitor.event_source, monitor.event_problems) or []
         if (alarms := self._seen("the alarms", monitor.alarms)) is not None:
             place.problems += problems.of_alarms(alarms)
@@ -118,7 +120,8 @@ class _Look:
         place.last_sweep = iso(known.last_sweep.time) if known.last_sweep else None
         place.last_event = iso(known.last_event.time) if known.last_event else None
         place.paused = sorted(pauses.paused(self._ledger))
-        place.undone = self._seen("the undone keys", lambda: self._count_undone(policy or Policy()))
+        stopped = self._seen("the undone and contested keys", lambda: self._count_stopped(policy or Policy()))
+        place.undone, place.contested = stopped or (None, None)
 
     def _published_policy(self, known: Deployment) -> Policy | None:
         try:
@@ -127,19 +130,20 @@ class _Look:
             self._place.problems.append(Problem("bad-policy", f"Upgrade this command, or mend and deploy: {error}"))
             return None
 
-    def _count_undone(self, policy: Policy) -> int:
-        """Not on a resource that is gone or detached, which `--resume` would never reach."""
+    def _count_stopped(self, policy: Policy) -> tuple[int, int]:
+        """Count the undone keys and the contested keys, except on resources that `--resume` would never reach."""
         records = ((row.key, decode(row, Record)) for row in self._ledger.scan("child"))
-        undone = {id: len(record.undone) for id, record in records if record.undone}
-        if not undone:
-            return 0
-        seen = self._context.cloud.observe(list(undone), policy.follow)
-        filtered = self._context.cloud.fetch([id for id in undone if policy.filters_on(id)])
+        stopped = {id: (len(each.undone), len(each.contested)) for id, each in records if each.undone or each.contested}
+        if not stopped:
+            return 0, 0
+        seen = self._context.cloud.observe(list(stopped), policy.roles)
+        filtered = self._context.cloud.fetch([id for id in stopped if policy.filters_on(id)])
         if failures := seen.failures + filtered.failures:
             raise Fault(failures[0].code, failures[0].message)
         matched = (child.id for child in filtered.children if policy.matching(child.id, child.tags))
-        followed = {*policy.pinned, *matched, *(child.id for child in seen.children if child.parents)}
-        return sum(keys for id, keys in undone.items() if id in followed)
+        followed = {*policy.pinned, *matched, *(child.id for child in seen.children if child.role)}
+        counts = [count for id, count in stopped.items() if id in followed]
+        return sum(undone for undone, _ in counts), sum(contested for _, contested in counts)
 
     def _probe(self, seconds: float) -> None:
         """Any answer that is written after the probe was sent will do, so two people can probe at once."""
@@ -155,7 +159,7 @@ class _Look:
             if known.answer and known.answer != before.answer:
                 place.probe = checks = known.answer.checks
                 place.problems += problems.of_answer(checks)
-                untried = (check for check in checks if check.allowed is None)
+                untried = (check for check in checks if check.allowed is None and not check.failed)
                 place.notes += (f"The function could not try to {check.action}. {check.detail}" for check in untried)
                 return
             if known.heartbeat and known.heartbeat.error and known.heartbeat != before.heartbeat:

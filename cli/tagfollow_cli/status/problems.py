@@ -42,12 +42,22 @@ def of_facts(place: Place) -> Iterator[Problem]:
         yield Problem(
             "undone", f"{count(place.undone, 'undone key')} will not follow until `tagfollow apply --resume`."
         )
+    if place.contested:
+        yield Problem(
+            "contested",
+            f"{count(place.contested, 'key')} stopped following, because another tool keeps removing what tagfollow "
+            "writes. `tagfollow plan` lists them. Stop that tool, then run `tagfollow apply --resume`.",
+        )
     if place.dead_letters:
         letters = count(place.dead_letters, "message")
         yield Problem("dead-letters", f"{letters} could not be handled. Find the cause in the log, then redrive.")
     if place.waiting and place.waiting > BACKLOG:
         advice = "If that does not fall, look in the log for crashes and throttling."
         yield Problem("backlog", f"{place.waiting:,} messages are waiting. {advice}")
+
+
+def of_unread_rules(reasons: Sequence[str]) -> Iterator[Problem]:
+    return (Problem("backups-unchecked", reason) for reason in reasons)
 
 
 def of_alarms(alarms: Sequence[Alarm]) -> Iterator[Problem]:
@@ -66,6 +76,9 @@ def of_answer(checks: Sequence[Check]) -> Iterator[Problem]:
         if check.allowed is False:
             advice = "Deploy again, or exempt their role from the rule that denies it."
             yield Problem("denied", f"The functions may not {check.action}. {advice} {check.detail}")
+        elif check.failed:
+            advice = "Check their network route and their rights, then probe again."
+            yield Problem("probe-failed", f"The functions failed to {check.action}. {advice} {check.detail}")
 
 
 def of_silence(known: Deployment, waiting: int | None, seconds: float, now: float) -> Problem:

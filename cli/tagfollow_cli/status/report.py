@@ -26,6 +26,7 @@ class Place(Struct):
     waiting: int | None = None
     dead_letters: int | None = None
     undone: int | None = None
+    contested: int | None = None  # keys that stopped following because another tool keeps removing them
     probe: tuple[Check, ...] | None = None  # the function's answer
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -75,6 +76,6 @@ def _lines(place: Place, unread: bool) -> Iterator[str]:
         }
         yield from (f"  {name:<13}{'unknown' if fact is None else fact}" for name, fact in facts.items())
     for check in place.probe or ():
-        yield f"  {'probe':<13}{_VERDICTS[check.allowed]} {check.action}"
+        yield f"  {'probe':<13}{'failed to' if check.failed else _VERDICTS[check.allowed]} {check.action}"
     yield from (f"  ! {problem.kind}: {problem.message}" for problem in place.problems)
     yield from (f"  note: {note}" for note in place.notes)

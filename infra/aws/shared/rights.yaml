@@ -38,6 +38,18 @@
     - HasLoadBalancerPins: elasticloadbalancing:DescribeTags
   Resource: ["*"]
 
+- Sid: ReadBackupRules
+  Why: A change that would start or stop a backup is held back, and any rule in the region may be the one.
+  Action:
+    - backup:GetBackupSelection
+    - backup:ListBackupPlans
+    - backup:ListBackupSelections
+    - dlm:GetLifecyclePolicies
+    - dlm:GetLifecyclePolicy
+    - rbin:GetRule
+    - rbin:ListRules
+  Resource: ["*"]
+
 - Sid: TagChildren
   Why: The condition demands keys, since DeleteTags with no key deletes every tag.
   Action: [ec2:CreateTags, ec2:DeleteTags]
@@ -50,26 +62,8 @@
 
 - Sid: TagSnapshots
   When: FollowsSnapshotOrImage
-  Why: The ARN of a snapshot or an image has no account.
-  Action: [ec2:CreateTags]
-  Resource:
-    - arn:${Partition}:ec2:${Region}::snapshot/*
-    - FollowsImage: arn:${Partition}:ec2:${Region}::image/*
-
-- Sid: WithdrawOrders
-  When: FollowsSnapshot
-  Why: Earlier copies of other tools' marks for deletion come off snapshots under any policy.
-  Action: [ec2:DeleteTags]
-  Resource:
-    - arn:${Partition}:ec2:${Region}::snapshot/*
-  Condition:
-    "Null": {aws:TagKeys: "false"}
-    ForAllValues:StringEqualsIgnoreCase:
-      aws:TagKeys: [custodian_status, maid_status, aws-janitor/marked-for-deletion]
-
-- Sid: UntagSnapshots
-  When: UntagsSnapshots
-  Action: [ec2:DeleteTags]
+  Why: The ARN of a snapshot or an image has no account. A cancelled expiry date comes off them under any policy.
+  Action: [ec2:CreateTags, ec2:DeleteTags]
   Resource:
     - arn:${Partition}:ec2:${Region}::snapshot/*
     - FollowsImage: arn:${Partition}:ec2:${Region}::image/*

@@ -30,7 +30,6 @@ locals {
     FollowsSnapshot        = var.follow_snapshot
     FollowsImage           = var.follow_image
     FollowsSnapshotOrImage = var.follow_snapshot || var.follow_image
-    UntagsSnapshots        = var.untag_snapshots && (var.follow_snapshot || var.follow_image)
     HasEc2Pins             = length(var.pinned_ec2_ids) > 0
     HasLoadBalancerPins    = length(var.pinned_load_balancer_arns) > 0
     HasPinFilters          = length(var.pin_filter_types) > 0

@@ -55,12 +55,6 @@ variable "follow_image" {
   default     = false
 }
 
-variable "untag_snapshots" {
-  description = "Let the functions remove tags from followed snapshots and images, as refresh_snapshots and [keys] need."
-  type        = bool
-  default     = false
-}
-
 variable "pinned_ec2_ids" {
   description = "The EC2 ids that the policy pins. Keep a dropped pin here until its tags have been removed."
   type        = list(string)

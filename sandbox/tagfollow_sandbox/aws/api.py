@@ -30,6 +30,7 @@ class AwsApi:
     def __init__(self, lock: AbstractContextManager[object]) -> None:
         self.managed: set[str] = set()
         """The ids that lists omit unless asked for managed resources."""
+        self.backups = backups.Backups()
         self._lock = lock
         self._listings: dict[str, Listing] = {}
 
@@ -41,7 +42,7 @@ class AwsApi:
         if service == "ec2":
             return ec2.describe(parameters)
         if service in backups.SERVICES:
-            return backups.describe(service, request)
+            return self.backups.describe(service, request)
         action = parameters.get("Action") or request.headers.get("x-amz-target", request.method).rpartition(".")[2]
         names = [parameters[name] for name in ("TableName", "QueueUrl", "RoleArn") if name in parameters]
         transacted = {each["TableName"] for item in parameters.get("TransactItems", ()) for each in item.values()}
@@ -53,7 +54,7 @@ class AwsApi:
         if not service:
             return self.error(request, 403, "MissingAuthenticationToken", "The request is not signed.")
         if service in backups.SERVICES:
-            return backups.perform(service, request)
+            return self.backups.perform(service, request)
         parameters = _parameters(request)
         # moto is not thread-safe, but a long poll that held the lock would keep out the message it waits for.
         with nullcontext() if parameters.get("WaitTimeSeconds") else self._lock:

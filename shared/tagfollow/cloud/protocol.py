@@ -9,6 +9,8 @@ from tagfollow.errors import Fault
 from tagfollow.model import Child, Container, Containers, Parent, Role, TagRules, Tags
 from tagfollow.report import Failure
 
+from .backup_rules import BackupRules
+
 Write = tuple[Child, Tags]
 Veto = Callable[[str], Fault | None]  # why a write to this child must not be sent after all
 ContainersOf = Callable[[str], Containers | Fault]  # by a resource's id
@@ -104,6 +106,9 @@ class Cloud(Protocol):
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
         """Reads each container once. With `lists` it expects to be asked about the whole fleet."""
+
+    def backup_rules(self) -> BackupRules:
+        """The rules that choose resources for backup by their tags. They may be up to an hour old. Never raises."""
 
     def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
         """Set, or delete by key and value, these tags. Yields each child's outcome as soon as it is known.

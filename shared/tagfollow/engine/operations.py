@@ -6,24 +6,27 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagfollow.cloud.kinds import passing_on
+from tagfollow.cloud.kinds import DISKS, choosable_roles, passing_on
 from tagfollow.cloud.protocol import Cloud, Observation
 from tagfollow.ledger.journal import Entry
 from tagfollow.ledger.records import Reading, Record
 from tagfollow.model import Child, Tags
-from tagfollow.planning.approval import only_approved
-from tagfollow.planning.charges import FOLLOWED, PINNED
+from tagfollow.planning.backups import keeping_backups
+from tagfollow.planning.charges import FOLLOWED, PINNED, Charge
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
 from tagfollow.planning.planner import plan
 from tagfollow.planning.release import plan_release
 from tagfollow.planning.undo import plan_undo
+from tagfollow.planning.withholding import only_approved
 
 from . import pins
 from .inheritance import inheriting
 
 Decide = Callable[[Child, Record | None, Reading], Plan]
 PinsToBe = dict[str, Tags]  # by resource, the tags that a run's pins set before its children are planned
+# The roles of the resources that do not name their VM when they are fetched on their own.
+_INDIRECT = tuple(role for role in choosable_roles() if role not in (*DISKS, "nic"))
 
 
 class Operation(NamedTuple):
@@ -37,7 +40,7 @@ def follow(cloud: Cloud, options: PlanOptions, pins_to_be: PinsToBe | None = Non
     policy = options.policy
     upstream_roles = passing_on(policy.roles)
     tags_to_be: dict[str, Tags] = {}
-    planned = _approved(options, partial(plan, FOLLOWED, options))
+    planned = _planner(FOLLOWED, cloud, options)
 
     def as_it_will_be(other: Child) -> Child:
         pinned = pins_to_be.get(other.id, {}) if pins_to_be else {}
@@ -62,7 +65,7 @@ def pin(
     cloud: Cloud, options: PlanOptions, finder: pins.Finder | None = None, pins_to_be: PinsToBe | None = None
 ) -> Operation:
     """`finder` is one that has already made its lists. `pins_to_be` is filled in, for `follow`."""
-    planned = _approved(options, partial(plan, PINNED, options))
+    planned = _planner(PINNED, cloud, options)
 
     def decide(child: Child, record: Record | None, read: Reading) -> Plan:
         made = planned(child, record, read)
@@ -79,11 +82,43 @@ def undo(cloud: Cloud, options: PlanOptions, entries: Mapping[str, Sequence[Entr
     def decide(child: Child, record: Record | None, read: Reading) -> Plan:
         return plan_undo(options, entries[child.id], child, record, read)
 
-    return Operation(cloud.fetch, _approved(options, decide), pausable=False)
+    return Operation(partial(_with_holders, cloud, options), _approved(options, decide), pausable=False)
 
 
 def release(cloud: Cloud, options: PlanOptions) -> Operation:
-    return Operation(cloud.fetch, _approved(options, partial(plan_release, options)), pausable=False)
+    decide = partial(plan_release, options)
+    return Operation(partial(_with_holders, cloud, options), _approved(options, decide), pausable=False)
+
+
+def _planner(charge: Charge, cloud: Cloud, options: PlanOptions) -> Decide:
+    """The backup rules are asked for only when there is a change to check, so an idle run does not read them."""
+
+    def decide(child: Child, record: Record | None, read: Reading) -> Plan:
+        made = plan(charge, options, child, record, read)
+        return keeping_backups(made, record, options, cloud.backup_rules()) if made.changes else made
+
+    return _approved(options, decide)
+
+
+def _with_holders(cloud: Cloud, options: PlanOptions, ids: Collection[str]) -> Observation:
+    """Fetch the resources. If an `[[accept]]` may name their VMs, also find the VMs of those that do not say."""
+    seen = cloud.fetch(ids)
+    if not options.policy.accept:
+        return seen
+    unknown = {child.id for child in seen.children if not child.holders and cloud.supports_role(child.id, _INDIRECT)}
+    if not unknown:
+        return seen
+    traced = cloud.observe(sorted(unknown), _INDIRECT)
+    vms = {child.id: child.parents for child in (*traced.passed_over, *traced.children)}
+    # A resource whose VM could not be read may be covered, so it is left alone.
+    doubtful = unknown - vms.keys() if traced.failures else set()
+    seen.failures += traced.failures
+    seen.children = [
+        replace(child, holders=child.holders or vms.get(child.id, ()))
+        for child in seen.children
+        if child.id not in doubtful
+    ]
+    return seen
 
 
 def _approved(options: PlanOptions, decide: Decide) -> Decide:

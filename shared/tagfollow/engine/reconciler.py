@@ -12,11 +12,13 @@ from tagfollow.ledger.pauses import HELD, PAUSED, Pauses
 from tagfollow.ledger.records import Record, reading
 from tagfollow.ledger.store import Row, decode
 from tagfollow.model import Child
+from tagfollow.planning.backups import backup_warnings
 from tagfollow.planning.plan import UNSETTLED, Plan
-from tagfollow.report import Failure, Finding, Report
+from tagfollow.report import Change, Failure, Finding, Report
 
 from . import inheritance
 from .context import Context, Mode
+from .held import HeldKeys
 from .operations import Operation
 from .writer import Attempt, Task, Writer
 
@@ -38,6 +40,7 @@ class Reconciler:
         self.context, self.report = context, report
         self.writer = Writer(context, report, trigger)
         self.waiting: dict[Operation, list[Child]] = defaultdict(list)
+        self._held = HeldKeys(context.cloud.rules)
         self._pauses: dict[Operation, Pauses] = defaultdict(lambda: Pauses(context.ledger, context.now))
         self._halt = halt
         self.paused = self._started = False
@@ -74,6 +77,8 @@ class Reconciler:
             self._note(operation, task.plan)
             if self.mode is Mode.DRY_RUN:
                 self.report.changes += task.plan.changes
+                self._warn(task.plan.child, task.plan.changes)
+        self.report.held = self._held.rows()
 
     def look_again(self) -> list[Task]:
         """Plan the children that had to wait once more, in place of what was said of them."""
@@ -93,8 +98,16 @@ class Reconciler:
     def _note(self, operation: Operation, plan: Plan) -> None:
         self.report.findings += plan.findings
         self.report.failures += plan.failures
+        self._held.note(plan)
         if plan.waits:
             self.waiting[operation].append(plan.child)
+
+    def _warn(self, child: Child, changes: Sequence[Change]) -> None:
+        """Report what these changes do to backups. They have been made, or would be if this were no dry run."""
+        if changes:
+            rules = self.context.cloud.backup_rules()
+            self.report.warnings += backup_warnings(child, changes, rules)
+            self.report.unchecked += [why for why in rules.unread if why not in self.report.unchecked]
 
     def _retract(self, children: Iterable[Child]) -> None:
         """Forget what was said of these children, but not what was done to them."""
@@ -103,6 +116,8 @@ class Reconciler:
         report.failures = [row for row in report.failures if (row.resource, row.parents) not in ids]
         if self.mode is Mode.DRY_RUN:
             report.changes = [row for row in report.changes if (row.resource, row.parents) not in ids]
+            resources = {resource for resource, _ in ids}
+            report.warnings = [row for row in report.warnings if row.resource not in resources]
 
     def _task(self, operation: Operation, child: Child, row: Row | None, began: float) -> Task:
         if operation.pausable and self._pauses[operation].hold(child):
@@ -149,6 +164,8 @@ class Reconciler:
         moved = self.writer.record([task for task in tasks if not task.plan.changes])
         changing = {task.plan.child.id: task.plan.child for task in tasks if task.plan.changes}
         attempts = self.writer.write(tasks, partial(self._veto, operation, began, changing))
+        for id, attempt in attempts.items():
+            self._warn(changing[id], [change for change, fault in attempt.outcomes.items() if fault is None])
         moved.update(changing.keys() - attempts.keys())
         moved.update(self._overtaken(attempts))
         return attempts, moved
@@ -180,6 +197,7 @@ class Reconciler:
             for change, fault in attempt.outcomes.items() if attempt else ():
                 if fault and fault is not self._halted:
                     self.report.failures.append(Failure.of(child.id, fault, child.parents, change.key))
+        self.report.held = self._held.rows()
 
     def _veto(self, operation: Operation, began: float, children: dict[str, Child], id: str) -> Fault | None:
         try:

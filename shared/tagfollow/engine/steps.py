@@ -58,13 +58,30 @@ def children(
 
 
 def undoing(
-    context: Context, options: PlanOptions, selection: Selection, entries: Iterable[Entry], keys: Patterns
+    context: Context,
+    options: PlanOptions,
+    selection: Selection,
+    entries: Iterable[Entry],
+    keys: Patterns,
+    value: str | None = None,
 ) -> Steps:
+    """With a `value`, only the writes of that value are taken back."""
     by_resource = defaultdict(list)
     for entry in entries:
         if lines := tuple(line for line in entry.lines if any(map(keys.match, (line.key, *line.moved_to)))):
             by_resource[entry.resource].append(replace(entry, lines=lines))
-    return _selected(context, operations.undo(context.cloud, options, by_resource), by_resource, selection)
+    chosen = {id: kept for id, own in by_resource.items() if (kept := own if value is None else _writing(value, own))}
+    return _selected(context, operations.undo(context.cloud, options, chosen), chosen, selection)
+
+
+def _writing(value: str, entries: list[Entry]) -> list[Entry]:
+    """Keep the lines that wrote the value, and the removals of the spellings from which it moved."""
+    written = {line.key for entry in entries for line in entry.lines if line.after == value}
+    kept = []
+    for entry in entries:
+        if lines := tuple(line for line in entry.lines if line.after == value or written.intersection(line.moved_to)):
+            kept.append(replace(entry, lines=lines))
+    return kept
 
 
 def releasing(context: Context, options: PlanOptions, selection: Selection) -> Steps:

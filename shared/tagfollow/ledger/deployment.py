@@ -6,7 +6,7 @@ from tagfollow.policy.digest import digest
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.model import Policy
 
-from .heartbeat import KEYS, Answer, Heartbeat, LastEvent, LastSweep, among
+from .heartbeat import KEYS, Answer, Heartbeat, LastEvent, LastSweep, UnreadRules, among
 from .pauses import EVERYTHING, pause
 from .store import Ledger, Stored, decode
 
@@ -27,6 +27,7 @@ class Deployment(Struct, frozen=True):
     last_event: LastEvent | None = None
     last_sweep: LastSweep | None = None
     answer: Answer | None = None
+    unread_rules: UnreadRules | None = None
 
     @property
     def policy_is_known(self) -> bool:
@@ -44,6 +45,7 @@ def read(ledger: Ledger) -> Deployment:
         among(rows, LastEvent),
         among(rows, LastSweep),
         among(rows, Answer),
+        among(rows, UnreadRules),
     )
 
 

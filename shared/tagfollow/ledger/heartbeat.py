@@ -36,10 +36,17 @@ class LastSweep(Stored, frozen=True):
     time: float
 
 
+class UnreadRules(Stored, frozen=True):
+    """Why the functions could not read the cloud's backup rules. It is empty once they can again."""
+
+    reasons: tuple[str, ...] = ()
+
+
 class Check(Struct, frozen=True):
     action: str  # such as "read volumes"
     allowed: bool | None  # None if it could not be tried
     detail: str = ""
+    failed: bool = False  # it was tried and did not work, for a reason that may not be a missing right
 
 
 class Answer(Stored, frozen=True):
@@ -54,6 +61,7 @@ KEYS: dict[type[Stored], str] = {
     LastEvent: "last-event",
     LastSweep: "last-sweep",
     Answer: "probe",
+    UnreadRules: "unread-rules",
 }
 S = TypeVar("S", bound=Stored)
 

@@ -21,6 +21,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     pinned: bool = False
     theirs: str | None = None  # the one of `values` that a take-over claimed and has yet to replace
     refresh: bool = False  # `theirs` is the cloud's own copy
+    seed: bool = False  # the cloud made this copy, equal to the VM's tag, and we have not written the key since
 
     @property
     def holds_pin(self) -> bool:
@@ -67,6 +68,7 @@ class Record(Stored, frozen=True):
     claims: Mapping[str, Claim] = {}
     strips: Mapping[str, int] = {}
     undone: tuple[str, ...] = ()
+    contested: tuple[str, ...] = ()  # keys that stopped following because something keeps removing them
     moved: Mapping[str, bool] = {}  # wrong spellings, and whether our removal of each is known to have been made
     met: bool = False  # the cloud's own copies have been taken over, which happens once
     spelling: str = ""  # of a pinned id, for when the pin is gone

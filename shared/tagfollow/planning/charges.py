@@ -61,6 +61,9 @@ class Charge(NamedTuple):
     misspelt: Callable[[Subject, Wanted, Reading], Misspellings] = lambda *_: Misspellings()
     checked: Callable[[Plan, PlanOptions], Plan] = lambda plan, _: plan  # with findings about the outcome
 
+    def has_key(self, subject: Subject, folded: str) -> bool:
+        return (folded in _pinned_keys(subject, pinned(subject.child, subject.options))) == self.pinned
+
 
 FOLLOWED = Charge(followed, _followed_keys, PlanOptions.protects, as_copy, False, _misspelt, _with_required)
 # A platform's key is what a pin is most often for, so only the policy's own `protect` withholds one.

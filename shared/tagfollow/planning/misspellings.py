@@ -6,9 +6,10 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from tagfollow.ledger.records import Claim, Reading
-from tagfollow.report import Finding, FindingKind, Reason
+from tagfollow.policy.key_classes import KeyClass
+from tagfollow.report import Finding, FindingKind, Held, Reason
 
-from . import findings
+from . import findings, guards
 from .plan import IN_FLIGHT, UNSETTLED
 from .respelling import matches_two
 from .treatments import Subject
@@ -41,6 +42,7 @@ class Misspellings(Struct):
     moves: dict[str, Move] = {}  # by the right spelling, folded
     left_alone: set[str] = set()  # folded keys that no other rule may touch meanwhile
     findings: list[Finding] = []
+    held: list[Held] = []
 
 
 def find(subject: Subject, wants: Wanted, read: Reading, pinned: Collection[str]) -> Misspellings:
@@ -59,12 +61,25 @@ def find(subject: Subject, wants: Wanted, read: Reading, pinned: Collection[str]
             found.findings.append(Finding.of(child, "ambiguous", matches_two(name, rights), name, value))
         else:
             claim = record.claims.get(folded)
-            by_right[rights[0]].append(Wrong(name, folded, value, claim if claim and value in claim.values else None))
+            wrong = Wrong(name, folded, value, claim if claim and value in claim.values else None)
+            if guard := _guard(wrong, rights[0], wants, subject):
+                found.held.append(guards.held_back(rights[0], guard))
+            else:
+                by_right[rights[0]].append(wrong)
     for right, wrongs in by_right.items():
         folded = options.rules.fold(right)
         name, has = held.get(folded, (right, None))
         _Entry(subject, name, folded, has, wants.get(folded), wrongs).decide(found, read)
     return found
+
+
+def _guard(wrong: Wrong, right: str, wants: Wanted, subject: Subject) -> KeyClass | None:
+    """Return the class of a guarded tag that may not move, because nothing names it and it is not our copy."""
+    options = subject.options
+    want = wants.get(options.rules.fold(right))
+    if options.names(right) or (want and want.named) or wrong.is_our_copy:
+        return None
+    return options.guard(right, wrong.value) or options.guard(wrong.name, wrong.value)
 
 
 class _Entry(Struct):
@@ -143,4 +158,5 @@ class _Entry(Struct):
         if self.has is None:
             found.left_alone.add(self.folded)
         value = self.wrongs[0].value if self.has is None else self.has
-        found.findings.append(Finding.of(self.subject.child, kind, message, self.name, value, self.wanted))
+        finding = Finding.of(self.subject.child, kind, message, self.name, value, self.wanted)
+        found.findings.append(finding.as_unfinished() if kind == "skipped" else finding)

@@ -55,7 +55,7 @@ def moves_back(
     for folded, change in planned.items():
         is_removal, olds = change.after is None, sorted(came_from.get(folded, ()))
         if is_removal and (stop := obstacle(folded, olds)):
-            back.findings.append(Finding.of(child, *stop, change.key, change.before))
+            back.findings.append(Finding.of(child, *stop, change.key, change.before).as_unfinished())
             continue
         back.changes.append(change)
         if is_removal and olds:

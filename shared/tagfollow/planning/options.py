@@ -1,6 +1,6 @@
 """What a plan depends on beside the child and its record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tagfollow.model import Child, Parent, Role, TagRules
+from tagfollow.model import Child, Parent, Role, TagRules, Tags
+from tagfollow.policy.key_classes import GUARDED, KeyClass, class_of, masked
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import NONE, Patterns
 from tagfollow.policy.tables import Accept
@@ -35,6 +36,32 @@ class PlanOptions(Struct, frozen=True, dict=True):
     def may_want(self) -> Callable[[str], bool]:
         """Whether a key is neither protected nor retired. A fleet has few keys, and this is asked of every tag."""
         return lru_cache(4096)(lambda key: not (self.protects(key) or self.policy.retire.match(key)))
+
+    def names(self, key: str) -> bool:
+        """Return whether the policy or `--take-over` names the key in full. A `Want` can be named for one child too."""
+        return key.lower() in self._named
+
+    def guard(self, key: str, value: str | None) -> KeyClass | None:
+        """Return the class of a tag that is guarded and not named, and None for any other tag."""
+        found = class_of(key, value)
+        return found if found in GUARDED and not self.names(key) else None
+
+    def follows(self, key: str, value: str | None) -> bool:
+        """Return whether a VM's tag is copied to a child that does not have it yet."""
+        right = self.right_key(key)
+        is_guarded = not self.names(right) and (self.guard(key, value) or self.guard(right, value))
+        return self.policy.travels(right) and self.may_want(right) and not is_guarded
+
+    def shareable(self, tags: Tags, asked: Collection[str] = ()) -> dict[str, str]:
+        """Return the tags that a report may repeat: `Name`, those that follow, and the `asked` keys. Never a secret."""
+        named = {"name", *map(str.lower, asked)}
+        shown = ((key, value) for key, value in tags.items() if key.lower() in named or self.follows(key, value))
+        return {key: masked(key, value) or "" for key, value in shown}
+
+    @cached_property
+    def _named(self) -> set[str]:
+        keys = (*self.policy.named_keys(self.account), *self.take_over.literals)
+        return {spelling.lower() for key in keys for spelling in (key, self.right_key(key))}
 
     @cached_property
     def recent_vms(self) -> dict[str, tuple[Parent, Any]]:

@@ -1,12 +1,12 @@
 """The one plan type. An event, `apply`, `undo` and `release` all make it, and one path writes it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from tagfollow.ledger.records import Record
 from tagfollow.model import MAX_TAGS, Child, TagRules
-from tagfollow.report import Change, Failure, Finding, FindingKind
+from tagfollow.report import Change, Failure, Finding, FindingKind, Held
 
 from .wants import Wanted
 
@@ -26,6 +26,7 @@ class Plan(Struct, frozen=True):
     wanted: Wanted = {}
     withheld: tuple[Change, ...] = ()  # left out because nobody approved them
     heirs: Heirs = {}
+    held: tuple[Held, ...] = ()  # keys that would have changed if the policy named them
 
     @classmethod
     def hold(cls, child: Child, kind: FindingKind, message: str) -> "Plan":
@@ -36,8 +37,12 @@ class Plan(Struct, frozen=True):
         return any(finding.kind == "unsettled" for finding in self.findings)
 
     def tags_after(self) -> dict[str, str]:
-        tags = {**self.child.tags, **{change.key: change.after for change in self.changes}}
-        return {key: value for key, value in tags.items() if value is not None}
+        return tags_after(self.child, self.changes)
+
+
+def tags_after(child: Child, changes: Iterable[Change]) -> dict[str, str]:
+    tags = {**child.tags, **{change.key: change.after for change in changes}}
+    return {key: value for key, value in tags.items() if value is not None}
 
 
 def fit(

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from tagfollow.ledger.records import Claim, Reading, Record, narrowed
 from tagfollow.model import Child
-from tagfollow.report import Change, Finding
+from tagfollow.report import Change, Finding, Held
 
-from . import findings, moves, seeds
+from . import findings, guards, moves, seeds
 from .charges import Charge
 from .options import PlanOptions
 from .plan import Plan, fit
@@ -24,6 +24,7 @@ class _Ruling(Struct):
 
     key: Key
     verdict: Verdict
+    held: Held | None = None  # why it is spared from `mirror` or `retire`
 
 
 _Rulings = dict[str, _Ruling]  # by folded key
@@ -32,16 +33,17 @@ _Rulings = dict[str, _Ruling]  # by folded key
 def plan(charge: Charge, options: PlanOptions, child: Child, stored: Record | None, read: Reading) -> Plan:
     if reason := reason_to_skip(child, options.policy):
         return Plan.hold(child, "skipped", reason)
-    wants = charge.wanted(child, options)
+    wants, held = guards.sift(charge.wanted(child, options), child, stored, options)
     if stored and _is_at_peace(child, stored, wants, options, charge.pinned):
-        return charge.checked(Plan(child, wanted=wants), options)
-    return charge.checked(_ruled(charge, options, child, stored, wants, read), options)
+        return charge.checked(Plan(child, wanted=wants, held=held), options)
+    made = _ruled(charge, options, child, stored, wants, read)
+    return charge.checked(replace(made, held=tuple(dict.fromkeys((*held, *made.held)))) if held else made, options)
 
 
 def _is_at_peace(child: Child, record: Record, wants: Wanted, options: PlanOptions, pinned: bool) -> bool:
     """Most of a fleet, most of the time: it has just the wanted tags, each is claimed, and nothing is pending."""
     tags, claims = child.tags, record.claims
-    if not len(tags) == len(claims) == len(wants) or record.undone or record.strips:
+    if not len(tags) == len(claims) == len(wants) or record.undone or record.strips or record.contested:
         return False
     for folded, want in wants.items():
         if not _is_in_step(want, tags.get(want.key), record, folded, pinned):
@@ -62,8 +64,10 @@ def _ruled(
     proposed, heirs = moves.real_changes(subject, misspelt.moves, _proposed(respelt, rulings.values()))
     changes, failures = fit(child, proposed, options.rules, heirs)
 
-    resting = _resting(respelt, rulings, charge.pinned)
+    found = _one_of_a_kind([*misspelt.findings, *set_aside, *_findings(subject, rulings.values())])
     changed = {options.rules.fold(change.key) for change in changes}
+    resting = _resting(respelt, rulings, charge.pinned)
+    resting = replace(resting, contested=_contested(charge, subject, found, changed))
     written = {folded: ruling for folded, ruling in rulings.items() if ruling.verdict.write and folded in changed}
     to_store = moves.real_record(subject, misspelt.moves, resting)
     is_first_meeting = stored is None and child.seeded and not charge.pinned
@@ -73,10 +77,11 @@ def _ruled(
         record=to_store if to_store != record or is_first_meeting else None,
         intent=intent and moves.real_record(subject, misspelt.moves, intent, changes),
         changes=changes,
-        findings=_one_of_a_kind([*misspelt.findings, *set_aside, *_findings(subject, rulings.values())]),
+        findings=found,
         failures=failures,
         wanted=wants,
         heirs=heirs,
+        held=(*misspelt.held, *(ruling.held for ruling in rulings.values() if ruling.held)),
     )
 
 
@@ -96,17 +101,27 @@ def _rule_on_keys(
             continue
         accept, trust = options.acceptance(child, name), read.of(folded)
         treat = want.treatment if want else charge.unwanted
-        key = treat(_facts(subject, folded, name, want.value if want else None, has, trust), subject)
+        key = treat(_facts(subject, folded, name, want, has, trust), subject)
         if want and want.doubt and not (key.history and has is not None):
             doubt = Finding.of(child, "ambiguous", want.doubt, name, has)
             set_aside.append(findings.accepted(child, accept, name, has, None) if accept else doubt)
             continue
-        verdict = decide(key, trust)
+        ruling = _ruling(key, trust, options)
         if not accept:
-            rulings[folded] = _Ruling(key, verdict)
-        elif verdict.write or (verdict.finding and key.has != key.want):
+            rulings[folded] = ruling
+        elif ruling.verdict.write or (ruling.verdict.finding and key.has != key.want):
             set_aside.append(findings.accepted(child, accept, name, has, key.want))
     return rulings, set_aside
+
+
+def _ruling(key: Key, read: Reading, options: PlanOptions) -> _Ruling:
+    """Neither `mirror` nor a wildcard in `retire` removes a guarded key that is not ours."""
+    verdict = decide(key, read)
+    if key.purge and not key.named and (guard := options.guard(key.name, key.has)):
+        spared = replace(key, purge=None)
+        is_held = verdict.write == key.purge
+        return _Ruling(spared, decide(spared, read), guards.held_back(key.name, guard) if is_held else None)
+    return _Ruling(key, verdict)
 
 
 def _is_in_step(want: Want | None, has: str | None, record: Record, folded: str, pinned: bool) -> bool:
@@ -117,17 +132,19 @@ def _is_in_step(want: Want | None, has: str | None, record: Record, folded: str,
     return has == want.value and claim.values == (has,) and claim.pinned == pinned
 
 
-def _facts(subject: Subject, folded: str, name: str, want: str | None, has: str | None, read: Reading) -> Key:
+def _facts(subject: Subject, folded: str, name: str, want: Want | None, has: str | None, read: Reading) -> Key:
     _, record, options = subject
+    wanted = want.value if want else None
     is_forgiven = options.forgives(folded)
-    is_right_again = has == want and read.settled
+    is_right_again = has == wanted and read.settled
     return Key(
         name,
-        want,
+        wanted,
         has,
         claim=narrowed(record.claims.get(folded), has, read),
         restorable=is_forgiven or record.strips.get(folded, 0) < options.policy.restores,
         undone=folded in record.undone and not (is_forgiven or is_right_again),
+        named=options.names(name) or bool(want and want.named),
     )
 
 
@@ -155,11 +172,12 @@ def _is_lost(ruling: _Ruling | None) -> bool:
 
 def _proposed(subject: Subject, rulings: Iterable[_Ruling]) -> list[Change]:
     """`enforce` keys come first, and so get the room."""
-    changes = [
-        Change.of(subject.child, ruling.key.name, ruling.key.has, ruling.key.want, ruling.verdict.write)
-        for ruling in rulings
-        if ruling.verdict.write
-    ]
+    changes = []
+    for key, verdict in ((ruling.key, ruling.verdict) for ruling in rulings):
+        if verdict.write:
+            claim = verdict.claim
+            is_refresh = verdict.write == "taken" and claim is not None and claim.refresh and claim.theirs == key.has
+            changes.append(Change.of(subject.child, key.name, key.has, key.want, verdict.write, refresh=is_refresh))
     return sorted(changes, key=lambda change: not subject.options.policy.enforce.match(change.key))
 
 
@@ -178,6 +196,16 @@ def _one_of_a_kind(found: Iterable[Finding]) -> tuple[Finding, ...]:
     for finding in found:
         first.setdefault((finding.key, finding.kind), finding)
     return tuple(first.values())
+
+
+def _contested(charge: Charge, subject: Subject, found: Iterable[Finding], changed: Collection[str]) -> tuple[str, ...]:
+    """Return the keys that have stopped following because of another tool, which `status` counts."""
+    _, record, options = subject
+    kinds = {(options.rules.fold(row.key), row.kind) for row in found if row.key}
+    keys = {key for key, kind in kinds if kind == "contested" and key not in changed and key not in record.undone}
+    # This plan says nothing about a key that is unsettled, or that the other charge looks after.
+    keys.update(key for key in record.contested if (key, "unsettled") in kinds or not charge.has_key(subject, key))
+    return tuple(sorted(keys))
 
 
 def _resting(subject: Subject, rulings: _Rulings, pinned: bool) -> Record:
@@ -207,7 +235,8 @@ def _intent(resting: Record, written: _Rulings, pinned: bool) -> Record:
     for folded, ruling in written.items():
         key, verdict = ruling.key, ruling.verdict
         if verdict.origin:
-            claim = replace(verdict.claim or Claim(verdict.origin, ()), origin=verdict.origin, pinned=pinned)
+            claim = verdict.claim or Claim(verdict.origin, ())
+            claim = replace(claim, origin=verdict.origin, pinned=pinned, seed=False)
             if verdict.write == "taken":
                 claim = replace(claim, theirs=key.has, refresh=claim.refresh and claim.theirs == key.has)
             # A purge does not make the value that it removes ours: were it refused, that value is still its owner's.

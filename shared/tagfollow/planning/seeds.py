@@ -4,32 +4,41 @@ from collections.abc import Collection
 
 from tagfollow.ledger.records import Record
 from tagfollow.model import Child
+from tagfollow.policy.key_classes import GUARDED, class_of
 from tagfollow.policy.model import Policy
-from tagfollow.policy.patterns import Patterns
 
 from .verdicts import Key
 
-# A disk that differs from its VM in one of these most likely does so on purpose.
-SPARED = Patterns(["Name", "*backup*", "*snapshot*"])
+
+def is_first_meeting(child: Child, record: Record) -> bool:
+    """Return whether a tag that equals the VM's can still be taken for the cloud's copy."""
+    return child.seeded and not record.met and (_is_os_disk(child) or record.is_new)
 
 
 def is_taken(key: Key, on_parents: Collection[str], child: Child, record: Record, policy: Policy) -> bool:
-    """Whether a value with no claim becomes ours: an equal one at the first meeting, any at the refresh."""
+    """Return whether a value with no claim becomes ours: an equal one when first met, or a stale one at the refresh."""
     if not _may_be_a_copy(on_parents, child, record):
         return False
     is_equal = key.has in on_parents or key.has == key.want
-    is_first_meeting = _is_os_disk(child) or record.is_new
-    return (is_equal and is_first_meeting) or (_refreshes(child, policy) and not SPARED.match(key.name))
+    return (is_equal and is_first_meeting(child, record)) or (_refreshes(child, policy) and _may_refresh(key))
 
 
 def awaits_refresh(key: Key, on_parents: Collection[str], child: Child, record: Record) -> bool:
-    """Whether `refresh_data_disks` would replace a value that differs."""
-    return _may_be_a_copy(on_parents, child, record) and not _is_os_disk(child) and not SPARED.match(key.name)
+    """Return whether `refresh_data_disks` would replace a value that differs."""
+    return _may_be_a_copy(on_parents, child, record) and not _is_os_disk(child) and _may_refresh(key)
 
 
 def are_dealt_with(child: Child, policy: Policy) -> bool:
     """An OS disk has one chance, at the first meeting. A data disk's refresh waits until it is switched on."""
     return child.seeded and (_is_os_disk(child) or policy.refresh_data_disks)
+
+
+def _may_refresh(key: Key) -> bool:
+    """Nothing tells a stale copy from a deliberate value, so only keys that are safe to get wrong are replaced."""
+    classes = {class_of(key.name, key.has), class_of(key.name, key.want)}
+    if key.name.lower() == "name" or classes & GUARDED:
+        return False
+    return key.named or "owner" in classes
 
 
 def _may_be_a_copy(on_parents: Collection[str], child: Child, record: Record) -> bool:

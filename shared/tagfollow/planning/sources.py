@@ -9,7 +9,7 @@ from tagfollow.policy.model import CONTROL
 
 from .options import PlanOptions
 from .respelling import renamed, respelt
-from .treatments import as_default, as_pin
+from .treatments import as_default, as_own_value, as_pin
 from .wants import Want, Wanted
 
 VmSource = Callable[[Wanted, Parent, PlanOptions], None]
@@ -43,14 +43,15 @@ def _upstream_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions
     for upstream in child.upstream:
         source = f"its {kind_of(upstream.role).short_noun}'s tag"
         offered = respelt((Want(*tag, source) for tag in sorted(upstream.tags.items())), options)
-        withheld = {folded for folded, want in offered.items() if not options.policy.travels(want.key)}
-        if withheld:
-            withheld -= {*followed(upstream, options), *pinned(upstream, options)}
+        all_follow = all(options.follows(*tag) for tag in upstream.tags.items())
+        meant = (
+            {} if all_follow and not options.policy.tags else followed(upstream, options) | pinned(upstream, options)
+        )
         for folded, want in offered.items():
             earlier = wants.get(folded)
             is_our_default = earlier is not None and earlier.treatment is as_default and earlier.value == want.value
-            if folded not in withheld and not is_our_default:
-                wants[folded] = want
+            if (options.policy.travels(want.key) or folded in meant) and not is_our_default:
+                wants[folded] = want._replace(named=meant[folded].named) if folded in meant else want
 
 
 def _role_templates(wants: Wanted, child: Child, link: Link, options: PlanOptions) -> None:
@@ -60,23 +61,26 @@ def _role_templates(wants: Wanted, child: Child, link: Link, options: PlanOption
     rendered = {key: templates.render(template, link) for key, template in table.items()}
     for key in table:
         wants.pop(options.rules.fold(options.right_key(key)), None)
-    wants |= respelt((Want(key, value, source) for key, value in rendered.items() if value is not None), options)
+    given = (Want(key, value, source, named=True) for key, value in rendered.items() if value is not None)
+    wants |= respelt(given, options)
 
 
 def _control_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions) -> None:
     controls = sorted(tag for tag in link.parent.tags.items() if tag[0].lower().startswith(CONTROL))
     for scope in (link.role,) if child.upstream else (link.role, link.device):
         prefix = f"{CONTROL}{scope}:".lower()
-        named = (tag for tag in controls if tag[0].lower().startswith(prefix))
-        wants |= respelt(
-            (Want(name[len(prefix) :], value, "the VM's tag", given=name) for name, value in named), options
+        given = (
+            Want(name[len(prefix) :], value, "the VM's tag", given=name, named=True)
+            for name, value in controls
+            if name.lower().startswith(prefix)
         )
+        wants |= respelt(given, options)
 
 
 def _own_misspelt_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions) -> None:
     """Where nothing may be removed a value cannot move, so the right spelling gets a copy of it."""
     if kind_of(child.role).at_rest:
-        own = respelt((Want(*tag, "its own tag") for tag in sorted(child.tags.items())), options)
+        own = respelt((Want(*tag, "its own tag", as_own_value) for tag in sorted(child.tags.items())), options)
         wants |= {folded: want for folded, want in own.items() if want.given}
 
 
@@ -120,7 +124,13 @@ def _laid(sources: Iterable[VmSource], vm: Parent, options: PlanOptions) -> Want
 
 
 def _allowed(wants: Wanted, options: PlanOptions) -> Wanted:
-    return {folded: want for folded, want in wants.items() if options.may_want(want.key)}
+    return {folded: _with_guard(want, options) for folded, want in wants.items() if options.may_want(want.key)}
+
+
+def _with_guard(want: Want, options: PlanOptions) -> Want:
+    """A tag is guarded under its old spelling too, or a wide pattern in `[keys]` could carry a secret along."""
+    guard = options.guard(want.key, want.value) or (want.given and options.guard(want.given, want.value))
+    return want._replace(guard=guard) if guard and not (want.named or options.names(want.key)) else want
 
 
 def _without_a_vm(child: Child) -> Link:
@@ -146,8 +156,8 @@ def pinned(child: Child, options: PlanOptions) -> Wanted:
     policy, fold = options.policy, options.rules.fold
     wants: Wanted = {}
     for key, value in (tag for pin in policy.matching(child.id, child.tags) for tag in pin.tags.items()):
-        first = wants.setdefault(fold(key), Want(key, value, "a pin whose filter it matches", as_pin))
+        first = wants.setdefault(fold(key), Want(key, value, "a pin whose filter it matches", as_pin, named=True))
         if first.value != value:
             wants[fold(key)] = first.in_doubt(_FILTERS_DISAGREE)
     named = policy.pinned.get(child.id, {})
-    return wants | {fold(key): Want(key, value, "a pin", as_pin) for key, value in named.items()}
+    return wants | {fold(key): Want(key, value, "a pin", as_pin, named=True) for key, value in named.items()}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tagfollow.cloud.kinds import kind_of
-from tagfollow.ledger.records import Record
+from tagfollow.ledger.records import Origin, Record
 from tagfollow.model import Child
+from tagfollow.policy.key_classes import class_of, must_not_spread
 from tagfollow.policy.model import Policy
 from tagfollow.report import Reason
 
@@ -36,8 +37,7 @@ def as_copy(key: Key, subject: Subject) -> Key:
     child, _, options = subject
     policy = options.policy
     if is_history(child, key.name, policy):
-        is_withdrawn = key.want is None and policy.is_order(key.name) and not kind_of(child.role).at_rest
-        return replace(key, history=not is_withdrawn, remove=policy.remove)
+        return replace(key, history=not _follows_on_history(key, child), remove=policy.remove)
     on_parents = _values_on_parents(key.name, subject)
     return replace(
         key,
@@ -51,8 +51,31 @@ def as_copy(key: Key, subject: Subject) -> Key:
     )
 
 
+def as_guarded(key: Key, subject: Subject) -> Key:
+    """The child has its own value for a guarded key that nothing names. It is neither adopted nor replaced."""
+    key = as_copy(key, subject)
+    claim = None if key.claim and key.claim.theirs == key.has else key.claim
+    is_quiet = key.fill or key.has == key.want
+    return replace(key, claim=claim, fill=is_quiet, take=None, seed=False, inherited=False, refreshable=False)
+
+
+def as_own_value(key: Key, subject: Subject) -> Key:
+    """The value is copied from the child's wrong spellings, so the copy is no more ours than any of those."""
+    child, record, options = subject
+    fold = options.rules.fold
+    origins: set[Origin | None] = set()
+    for name, value in child.tags.items():
+        if fold(name) != fold(key.name) == fold(options.right_key(name)):
+            claim = record.claims.get(fold(name))
+            origins.add(claim.origin if claim and value in claim.values and value != claim.theirs else None)
+    origin: Origin | None = None if None in origins else "adopted" if "adopted" in origins else "added"
+    claim = None if key.has is None and origin != "added" else key.claim
+    return replace(as_copy(key, subject), claim=claim, origin=origin)
+
+
 def as_default(key: Key, subject: Subject) -> Key:
-    history = is_history(subject.child, key.name, subject.options.policy)
+    child, _, options = subject
+    history = is_history(child, key.name, options.policy) and not _follows_on_history(key, child)
     return replace(key, default=True, fill=True, history=history, remove=_may_remove(subject))
 
 
@@ -61,6 +84,15 @@ def is_history(child: Child, key: str, policy: Policy) -> bool:
     kind = kind_of(child.role)
     is_refreshed = policy.refresh_snapshots.match(key) and bool(child.links or child.upstream)
     return kind.at_rest or (kind.history and not is_refreshed)
+
+
+def _follows_on_history(key: Key, child: Child) -> bool:
+    """On a snapshot or an image, only our copy of an expiry key follows, and only a harmful copy is withdrawn."""
+    if kind_of(child.role).at_rest or key.claim is None or key.has not in key.claim.values:
+        return False
+    if key.want is None and must_not_spread(key.name, key.has):
+        return True
+    return class_of(key.name, key.has) == "expiry" and bool(child.links or child.upstream)
 
 
 def _may_remove(subject: Subject) -> bool:

@@ -34,9 +34,8 @@ def plan_undo(
         name, has = held.get(folded, (tried[0].key, None))
         claim = claims.get(folded)
         if claim and _awaits_take_over(claim, has, tried):
-            if claim.refresh:
-                undone.add(folded)
-            else:
+            undone.add(folded)
+            if not claim.refresh:
                 claims[folded] = claim.without(has)
         made = [line for line in tried if line.state != "refused"]
         if not made:
@@ -106,16 +105,15 @@ def _start_of_chain(oldest_first: Iterable[Line], value: str | None, claim: Clai
 def _intent(
     resting: Record, written: Mapping[str, Change], earliest: Mapping[str, Line], moving: Collection[str]
 ) -> Record:
-    claims, undone = dict(resting.claims), set(resting.undone)
+    claims, undone = dict(resting.claims), {*resting.undone, *written}
     for folded, change in written.items():
         line, claim = earliest[folded], claims.get(folded)
         is_their_value_moved = folded in moving and line.origin is None and line.reason not in _REPLACED_THEIRS
         if is_their_value_moved:
-            undone.add(folded)
-        elif line.refresh or line.reason not in _REPLACED_THEIRS:
+            continue
+        if line.refresh or line.reason not in _REPLACED_THEIRS:
             claim = claim or Claim(line.origin or "adopted", (), line.pinned)
             claims[folded] = claim.allowing(change.before, change.after)
-            undone.add(folded)
         elif claim:
             claims[folded] = claim.without(change.after)
     # A wrong spelling that we put back ourselves is no strip.

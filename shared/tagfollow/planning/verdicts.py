@@ -17,6 +17,7 @@ class Key(Struct, frozen=True):
     claim: Claim | None
     restorable: bool  # the count of strips is below `restores`
     undone: bool = False
+    named: bool = False  # the policy names it in full, or gives it to this child
     # What its treatment adds:
     inherited: bool = False  # the child has the parent's own value for this key
     take: Take | None = None  # why it is written over a value that is not ours
@@ -27,6 +28,7 @@ class Key(Struct, frozen=True):
     default: bool = False  # the wanted value replaces only one that would otherwise be removed
     purge: Reason | None = None  # if unwanted it goes, whoever wrote it
     remove: bool = True
+    origin: Origin | None = "added"  # of the claim on a value that is added; None leaves the value the child's own
 
 
 class Verdict(Struct, frozen=True):
@@ -41,8 +43,13 @@ def decide(key: Key, read: Reading) -> Verdict:
     is_missing = key.has is None and key.want is not None
     if key.history and not is_missing:
         return Verdict(key.claim)
-    if _stays_undone(key):
+    verdict = _by_ownership(key, read)
+    if key.undone and key.has != key.want and (key.claim or verdict.write):
         return Verdict(key.claim, finding="contested")
+    return verdict
+
+
+def _by_ownership(key: Key, read: Reading) -> Verdict:
     if key.want is None:
         return _unwanted(key, read)
     if key.default and key.has not in (None, key.want) and not (otherwise := _unwanted(key, read)).write:
@@ -50,19 +57,14 @@ def decide(key: Key, read: Reading) -> Verdict:
     return _unclaimed(key, read) if key.claim is None else _claimed(key, key.claim, read)
 
 
-def _stays_undone(key: Key) -> bool:
-    overruled = key.purge if key.want is None else key.take in ("policy", "asked")
-    return key.undone and key.has != key.want and not overruled
-
-
 def _unclaimed(key: Key, read: Reading) -> Verdict:
     if key.has is None:
-        return Verdict(None, write="missing", origin="added")
+        return Verdict(None, write="missing", origin=key.origin)
     if key.fill:
         return Verdict(None)
     differs = key.has != key.want
     if key.seed:
-        claim = Claim("taken", (key.has,), theirs=key.has if differs else None, refresh=differs)
+        claim = Claim("taken", (key.has,), theirs=key.has if differs else None, refresh=differs, seed=not differs)
         return Verdict(claim, write="taken" if differs else None, origin="taken")
     if key.inherited or not differs:
         if not read.settled:
@@ -79,7 +81,8 @@ def _claimed(key: Key, claim: Claim, read: Reading) -> Verdict:
     if not is_ours and not read.settled:
         return Verdict(claim, finding="unsettled")
     if key.has == key.want:
-        return Verdict(Claim(claim.origin, (key.has,)) if read.conclusive else claim.allowing(key.has))
+        settled = Claim(claim.origin, (key.has,), seed=claim.seed and is_ours)
+        return Verdict(settled if read.conclusive else claim.allowing(key.has))
     if is_ours:
         return _updated(key, claim)
     is_stripped = key.has is None or key.inherited

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tagfollow.policy.key_classes import KeyClass
+
 from .treatments import Treatment, as_copy
 
 
@@ -12,6 +14,8 @@ class Want(NamedTuple):
     treatment: Treatment = as_copy
     given: str = ""  # its key in that source, where that is another
     doubt: str = ""  # why it has no value, and what to do
+    named: bool = False  # a template, a control tag or a pin gives this very key to this child
+    guard: KeyClass | None = None  # its class, if it is guarded and nothing names it
 
     def in_doubt(self, why: str) -> "Want":
         return self._replace(value=None, doubt=why)

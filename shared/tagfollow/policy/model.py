@@ -11,7 +11,7 @@ from tagfollow.cloud.kinds import DETACHED
 from tagfollow.model import MAX_TAGS, Container, Role, Tags
 
 from . import pin_forms, templates
-from .known_keys import ORDERS, PLATFORM_KEYS
+from .key_classes import class_of
 from .patterns import ALL, NONE, Patterns
 from .spellings import Spellings
 from .tables import Accept, Filter, Inherit, Keys, Parents, Pin, Table, Templates
@@ -172,11 +172,6 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return (*self.follow, DETACHED) if self.detached_disks and not self.parents.narrow else self.follow
 
     @property
-    def removes_from_history(self) -> bool:
-        """Whether any key can go from a snapshot or an image. Another tool's order to delete always can."""
-        return bool(self.refresh_snapshots.patterns or self.keys)
-
-    @property
     def names_accounts(self) -> bool:
         return any(account != EVERYWHERE for account in self.defaults)
 
@@ -191,18 +186,18 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def travels(self) -> Callable[[str], bool]:
-        return lru_cache(4096)(
-            lambda key: self.include.match(key) and not (self.exclude.match(key) or self.is_order(key))
-        )
+        return lru_cache(4096)(lambda key: self.include.match(key) and not self.exclude.match(key))
 
-    def is_order(self, key: str) -> bool:
-        """Whether it is another tool's mark for deletion, which is meant for the one resource that bears it."""
-        return ORDERS.match(key) and not self.include.names(key)
+    def named_keys(self, account: str) -> list[str]:
+        """Return the keys that the policy names in full for every child in this account."""
+        lists = (self.include, self.enforce, self.fill, self.retire)
+        tables = (self.renames.values(), *self.defaults_in(account), *self.inherited.values())
+        return [*(key for each in lists for key in each.literals), *(key for table in tables for key in table)]
 
     def protects(self, key: str) -> bool:
         if self.protect.match(key) or key.lower().startswith(CONTROL):
             return True
-        return PLATFORM_KEYS.match(key) and not self.include.names(key)
+        return class_of(key) == "platform" and not self.include.names(key)
 
     def fills(self, key: str) -> bool:
         return self.fill.match(key) and not self.enforce.match(key)

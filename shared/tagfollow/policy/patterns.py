@@ -7,17 +7,17 @@ from functools import lru_cache
 class Patterns:
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
-        self._literals = {pattern.lower() for pattern in self.patterns if "*" not in pattern}
+        self.literals = {pattern.lower() for pattern in self.patterns if "*" not in pattern}
         self._wild = [pattern.lower().split("*") for pattern in self.patterns if "*" in pattern]
         self.match = lru_cache(4096)(self._match)
 
     def names(self, text: str) -> bool:
         """Whether it is listed as it stands, without a wildcard."""
-        return text.lower() in self._literals
+        return text.lower() in self.literals
 
     def _match(self, text: str) -> bool:
         text = text.lower()
-        return text in self._literals or any(_fits(pieces, text) for pieces in self._wild)
+        return text in self.literals or any(_fits(pieces, text) for pieces in self._wild)
 
 
 NONE = Patterns()

@@ -17,7 +17,7 @@ from tagfollow.policy.file import given_policy
 from tagfollow.policy.model import Policy
 from tagfollow.report import Report, new_run
 
-from . import containers, events, telemetry
+from . import containers, events, probe, telemetry
 from .probe import Checks
 from .pulse import Pulse
 from .requests import Delivery, SyncRequest, read_message
@@ -71,14 +71,17 @@ class FunctionRuntime:
             self._publish(report, telemetry.metrics(report, requests, self.context.now()))
             results.update({delivery: (report, back) for delivery, back in zip(batch, again, strict=True)})
         if any(delivery.request.resources and not delivery.request.run for delivery in deliveries):
-            self._pulse.handled_event(self.context.now())
+            unread = dict.fromkeys(why for report, _ in results.values() for why in report.unchecked)
+            self._pulse.handled_event(self.context.now(), list(unread))
         return [results[delivery] for delivery in deliveries]
 
     def sweep(self, seconds: float, enqueue: Callable[[list[str]], None]) -> Report:
         """Takes on no more of the fleet after `seconds`."""
         now = self.context.now
         end = now() + seconds
-        self._announce()  # during an upgrade, an old instance may have been the last to publish
+        known = deployment.read(self.context.ledger)
+        self._announce(known)  # during an upgrade, an old instance may have been the last to publish
+        self._pulse.read_rules(self.context.cloud.backup_rules().unread, known)
         reconciler = self._begin("sweep")
         sweep = Sweep(reconciler, lambda: now() >= end)
         enqueue([request.message() for request in sweep.run()])
@@ -103,16 +106,19 @@ class FunctionRuntime:
         self._publish(report, telemetry.metrics(report, (), now()) | {"SweepHeld": sweep.held})
         return report, RETRY if any(failure.retry for failure in report.failures) else None
 
-    def answer_probe(self, checks: Checks) -> None:
-        """Also while paused or in a dry run, since no tag changes."""
-        self._pulse.answer(self.context.policy, list(checks(self.context)), self.context.now())
+    def answer_probe(self, checks: Checks, enqueue: Callable[[list[str]], None] | None) -> None:
+        """It answers while paused or in a dry run too, since no tag changes. `enqueue` is None without a queue."""
+        context = self.context
+        found = [*checks(context), *probe.use_ledger(context.ledger), *([probe.use_queue(enqueue)] if enqueue else [])]
+        self._pulse.read_rules(context.cloud.backup_rules().unread, deployment.read(context.ledger))
+        self._pulse.answer(context.policy, found, context.now())
 
     def _begin(self, trigger: str, run: str = "", halt: Halt = lambda: None) -> Reconciler:
         now = self.context.now()
         report = Report(run=run if journal.is_open(run, now) else new_run(now))
         return Reconciler(self.context, Mode.of(dry_run=self.context.policy.dry_run), report, trigger, halt)
 
-    def _announce(self, known: Deployment | None = None) -> None:
+    def _announce(self, known: Deployment) -> None:
         token, now = os.environ.get("TAGFOLLOW_START_PAUSED", ""), self.context.now()
         deployment.publish(self.context.ledger, self._given, token, now, known)
         self._pulse.running(self.context.policy, now)

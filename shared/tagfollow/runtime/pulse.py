@@ -1,13 +1,13 @@
 """A function's signs of life, which `tagfollow status` reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from tagfollow import __version__
 from tagfollow.errors import Fault
 from tagfollow.ledger import heartbeat
 from tagfollow.ledger.deployment import Deployment
-from tagfollow.ledger.heartbeat import Answer, Check, Heartbeat, LastEvent, LastSweep
+from tagfollow.ledger.heartbeat import Answer, Check, Heartbeat, LastEvent, LastSweep, UnreadRules
 from tagfollow.ledger.store import Ledger, Stored
 from tagfollow.policy.digest import digest
 from tagfollow.policy.model import Policy
@@ -28,10 +28,14 @@ class Pulse:
     def crashed(self, error: str, now: float) -> None:
         self._mark(Heartbeat(__version__, now, self._since, error=error[:MAX_ERROR]))
 
-    def handled_event(self, now: float) -> None:
+    def handled_event(self, now: float, unread_rules: Sequence[str] = ()) -> None:
         if now - self._event_marked >= EVENT_MARK_SECONDS:
             self._event_marked = now
-            self._mark(LastEvent(now))
+            self._mark(LastEvent(now), *([UnreadRules(tuple(unread_rules))] if unread_rules else []))
+
+    def read_rules(self, unread: tuple[str, ...], known: Deployment) -> None:
+        if (mark := UnreadRules(unread)) != (known.unread_rules or UnreadRules()):
+            self._mark(mark)
 
     def swept(self, now: float) -> None:
         self._mark(LastSweep(now))
@@ -43,6 +47,6 @@ class Pulse:
     def _beat(self, policy: Policy, now: float) -> Heartbeat:
         return Heartbeat(__version__, now, self._since, digest(policy), policy.dry_run)
 
-    def _mark(self, body: Stored) -> None:
+    def _mark(self, *bodies: Stored) -> None:
         with suppress(Fault):  # the work itself reports a ledger that cannot be used
-            heartbeat.write(self._ledger, body)
+            heartbeat.write(self._ledger, *bodies)

@@ -5,12 +5,14 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from tagfollow.policy.key_classes import masked
 from tagfollow.report import Report
 
 from .requests import SyncRequest
 
 # A sweep would say the same of a whole fleet every hour, and logs are billed by size. `plan` has every row.
 MAX_LINES = 500
+_TAG_VALUES = ("before", "after", "value", "wanted")
 
 
 def lines(report: Report, counts: dict[str, float]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -21,7 +23,16 @@ def lines(report: Report, counts: dict[str, float]) -> Iterator[tuple[str, dict[
             del fields["place"]  # the command's alone
             if "message" in fields:  # the logging module keeps that name for itself
                 fields["detail"] = fields.pop("message")
+            for value in fields.keys() & _TAG_VALUES:
+                fields[value] = masked(row.key, fields[value])
             yield name, run | fields
+    for held in report.held[:MAX_LINES]:
+        yield (
+            "held",
+            run | {"key": held.key, "class": held.key_class, "detail": held.reason, "resources": held.resources},
+        )
+    for why in report.unchecked:
+        yield "unchecked", run | {"detail": why}
     yield "summary", run | counts | {"missing": report.missing[:MAX_LINES]}
 
 

@@ -4,6 +4,7 @@ import tomllib
 import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.stub import Stubber
+from tagfollow_aws.backups.warnings import Backups
 
 from tagfollow.errors import Fault
 from tagfollow.ledger.records import Claim, Reading, Record
@@ -16,7 +17,6 @@ from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow.report import Change
 from tagfollow_aws.backups import api
-from tagfollow_aws.backups.warnings import Backups
 from tagfollow_aws.rules import RULES
 from tagfollow_sandbox.faults import Drop, Refuse
 

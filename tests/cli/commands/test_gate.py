@@ -1,8 +1,8 @@
 """`plan --check` and `--fail-on`."""
 
 import pytest
-
 from tagfollow_aws.backups.warnings import Backups
+
 from tagfollow_sandbox import Refuse
 
 

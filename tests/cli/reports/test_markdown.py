@@ -7,8 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tagfollow.model import Child
-from tagfollow.provider import BackupWarning
-from tagfollow.report import Change, Failure, Finding
+from tagfollow.report import BackupWarning, Change, Failure, Finding
 from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage
 from tagfollow_cli.reports.markdown import markdown
 from tagfollow_cli.text import plain

@@ -50,6 +50,7 @@ def plan_page(report: FleetReport, apply: Sequence[str] = ()) -> str:
         findings=_advised_together(groups.finding_groups(report.findings, apply)),
         failures=groups.failure_groups(report.failures),
         warnings=groups.warning_groups(report.warnings),
+        held=groups.held_groups(report.held),
         keys=_keys(report, facts),
         places=_by_place(report),
         amount_of=_amount_of,

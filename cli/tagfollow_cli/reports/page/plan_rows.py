@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change, Failure, Finding
 from tagfollow_cli.reports.fleet_report import FleetReport, PageFacts
 from tagfollow_cli.text import shown
@@ -34,6 +35,10 @@ _REASONS = {  # as planned, and as made
     "undone": ("An earlier change would be undone.", "An earlier change was undone."),
     "released": ("It would be released.", "It was released."),
 }
+_REFRESH = (
+    "What is probably Azure's creation-time copy would be overwritten.",
+    "What was probably Azure's creation-time copy was overwritten.",
+)
 
 
 def plan_table(report: FleetReport, facts: PageFacts) -> RowTable:
@@ -82,9 +87,10 @@ def _rows(report: FleetReport, facts: PageFacts) -> Iterator[tuple[object, list[
 
 
 def _tag(key: str | None, found: str | None, wanted: str | None) -> tuple[Cell, Cell, Cell]:
-    return tag_cell(key), tag_cell(found), tag_cell(wanted)
+    return tag_cell(key), tag_cell(masked(key, found)), tag_cell(masked(key, wanted))
 
 
 def _reason(change: Change, is_planned: bool) -> str:
-    planned, made = _REASONS.get(change.reason) or (f"Reason: {change.reason}.",) * 2
+    known = _REFRESH if change.refresh else _REASONS.get(change.reason)
+    planned, made = known or (f"Reason: {change.reason}.",) * 2
     return planned if is_planned else made

@@ -7,8 +7,7 @@ from typing import get_args
 import pytest
 from playwright.sync_api import expect
 
-from tagfollow.provider import BackupWarning
-from tagfollow.report import Change, Failure, Finding, Reason
+from tagfollow.report import BackupWarning, Change, Failure, Finding, Reason
 from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
 from tagfollow_cli.reports.page.plan import plan_page as page
 

@@ -1,0 +1,64 @@
+"""The rules by which a cloud chooses, from a resource's tags, whether to back it up or to retain it."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from msgspec import Struct
+
+from tagfollow.model import Child, Tags
+
+
+class Condition(Struct, frozen=True):
+    key: str
+    fits: Callable[[str], bool]
+    negated: bool = False  # as in IAM, a negated condition holds where the key is missing
+
+    def holds(self, tags: Tags) -> bool:
+        return (self.key in tags and self.fits(tags[self.key])) != self.negated
+
+
+class Rule(Struct, frozen=True):
+    """Of the resources that it reaches, a rule covers those that it names or that meet `any_of`, given `all_of`."""
+
+    name: str
+    any_of: tuple[Condition, ...] = ()
+    all_of: tuple[Condition, ...] = ()
+    reaches: Callable[[Child], bool] = lambda resource: True
+    names: Callable[[Child], bool] = lambda resource: False
+    proviso: str = ""  # what else decides, and a plan does not show
+    noun: str = "volume"  # the kind of resource that it covers
+    on_joining: str = "That starts backups, which are billed."
+    on_leaving: str = "Those backups stop."
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return self.any_of + self.all_of
+
+    def covers(self, resource: Child, tags: Tags) -> bool:
+        return (
+            all(condition.holds(tags) for condition in self.all_of)
+            and (any(condition.holds(tags) for condition in self.any_of) or self.names(resource))
+            and self.reaches(resource)
+        )
+
+    def turning_keys(self, before: Tags, after: Tags, joins: bool) -> tuple[str, ...]:
+        """Return the keys that move a resource in that direction. Without their changes, it stays where it is."""
+        return tuple(sorted({c.key for c in self.conditions if c.holds(before) != c.holds(after) == joins}))
+
+
+class BackupRules(Struct, frozen=True, dict=True):
+    """The rules of one account and region, as far as they could be read."""
+
+    rules: tuple[Rule, ...] = ()
+    unread: tuple[str, ...] = ()  # a sentence for each service whose rules could not be read
+
+    def reading(self, keys: Collection[str]) -> list[Rule]:
+        """Return the rules that have a condition on any of these keys."""
+        return [rule for read, rule in self._with_keys if not read.isdisjoint(keys)]
+
+    @cached_property
+    def _with_keys(self) -> list[tuple[set[str], Rule]]:
+        return [({condition.key for condition in rule.conditions}, rule) for rule in self.rules]
+
+
+NO_RULES = BackupRules()

@@ -1,0 +1,68 @@
+"""Changes that would move a resource into or out of one of the cloud's backup rules."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from tagfollow.cloud.backup_rules import BackupRules, Rule
+from tagfollow.ledger.records import Record
+from tagfollow.model import Child, Tags
+from tagfollow.report import BackupWarning, Change, Held
+
+from .guards import how_to_name
+from .options import PlanOptions
+from .plan import Plan, tags_after
+from .withholding import without
+
+
+def keeping_backups(plan: Plan, stored: Record | None, options: PlanOptions, rules: BackupRules) -> Plan:
+    """Return the plan without the changes to unnamed keys that would start or stop a backup."""
+    # Holding one key back can leave another rule unmet, so the rest of the plan is checked again.
+    while held := _keys_to_hold(plan, options, rules):
+        changes = [change for change in plan.changes if change.key in held]
+        plan = replace(without(plan, stored, changes, options.rules), held=(*plan.held, *held.values()))
+    return plan
+
+
+def backup_warnings(child: Child, changes: Collection[Change], rules: BackupRules) -> list[BackupWarning]:
+    """Return a warning for each rule that these changes make the child join or leave."""
+    warnings = []
+    after = tags_after(child, changes)
+    for rule, joins in _crossed(child, changes, after, rules):
+        keys = rule.turning_keys(child.tags, after, joins)
+        effect = f"puts the {rule.noun} into" if joins else f"takes the {rule.noun} out of"
+        outcome = rule.on_joining if joins else rule.on_leaving
+        message = f"Changing {' and '.join(keys)} {effect} {rule.name}{rule.proviso}. {outcome}"
+        warnings.append(BackupWarning(child.id, keys, rule.name, "joins" if joins else "leaves", message))
+    return warnings
+
+
+def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[str, Held]:
+    child, after = plan.child, plan.tags_after()
+    held: dict[str, Held] = {}
+    for rule, joins in _crossed(child, plan.changes, after, rules):
+        as_asked = tags_after(child, [change for change in plan.changes if _is_named(change, plan, options)])
+        if rule.covers(child, as_asked) == joins:
+            continue  # the named keys have this effect by themselves
+        effect = f"put a {rule.noun} into" if joins else f"take a {rule.noun} out of"
+        for key in rule.turning_keys(as_asked, after, joins):
+            reason = f"Changing it would {effect} {rule.name}{rule.proviso}. {how_to_name(key)}"
+            held.setdefault(key, Held(key, "backup", reason))
+    return held
+
+
+def _crossed(child: Child, changes: Collection[Change], after: Tags, rules: BackupRules) -> Iterator[tuple[Rule, bool]]:
+    """Yield each rule that covers the child only before or only after the changes, and whether the child joins it."""
+    for rule in rules.reading([change.key for change in changes]):
+        joins = rule.covers(child, after)
+        if joins != rule.covers(child, child.tags):
+            yield rule, joins
+
+
+def _is_named(change: Change, plan: Plan, options: PlanOptions) -> bool:
+    """A wrong spelling counts as named if the key that its value moves to is named."""
+    for key in (change.key, *plan.heirs.get(change.key, ())):
+        want = plan.wanted.get(options.rules.fold(key))
+        if options.names(key) or (want and want.named):
+            return True
+    return False
