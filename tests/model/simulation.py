@@ -9,6 +9,7 @@ from greenlet import greenlet
 
 from model.oracle import CONTROL, KEYS, Oracle, Rules
 from model.timeline import Timeline, tags
+from tagfollow.cloud.backup_rules import NO_RULES
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
@@ -164,6 +165,9 @@ class Process(Ledger):
     def _parent(self, call):
         self._reach(call)
         return Parent("vm", "vm", tags(self.world.vm.read(self.world.time, self.vm_lag)), disks=("disk",))
+
+    def backup_rules(self):
+        return NO_RULES
 
     def write(self, writes, *, remove, veto):
         for child, values in writes:

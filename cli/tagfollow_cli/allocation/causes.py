@@ -45,7 +45,7 @@ CAUSES = {
     ),
     "held": Advice(
         "A change to {key} could affect backups, expiry or access, or spread a secret, so it is held back.",
-        "If it should follow, name {key} in the policy's `include`.",
+        "If it should follow, name {key} in the policy's `include`, beside `*` or the keys that are there.",
     ),
     "skipped": Advice("The resource is left alone as a whole.", "Lift the reason, or tag the resource itself."),
     "conflict": Advice(

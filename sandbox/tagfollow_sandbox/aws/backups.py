@@ -29,10 +29,6 @@ class Backups:
         self._selections: dict[str, dict[str, Any]] = {}
         self._retention: dict[str, dict[str, Any]] = {}
 
-    def clear(self) -> None:
-        self._selections.clear()
-        self._retention.clear()
-
     def select(self, name: str, tags: Tags) -> None:
         """Add a backup plan whose one selection takes the resources that have any of these tags."""
         listed = [{"ConditionType": "STRINGEQUALS", "ConditionKey": k, "ConditionValue": v} for k, v in tags.items()]

@@ -14,6 +14,7 @@ from moto.ec2.models import ec2_backends
 from ..cloud import Sandbox, Tags, Vm
 from .api import BUILDER_KEY, AwsApi
 from .backend import Region, reset_moto
+from .backups import Backups
 from .session import SECRET, pinned_session
 
 ACCESS_KEY = "sandbox"
@@ -40,6 +41,10 @@ class AwsSandbox(Sandbox):
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
+
+    @property
+    def backups(self) -> Backups:
+        return self._api.backups
 
     def session(self, region: str | None = None) -> boto3.Session:
         """A session to hand to tagfollow: its calls are recorded and can be faulted."""

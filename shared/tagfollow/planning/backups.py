@@ -46,7 +46,7 @@ def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[
             continue  # the named keys have this effect by themselves
         effect = f"put a {rule.noun} into" if joins else f"take a {rule.noun} out of"
         for key in rule.turning_keys(as_asked, after, joins):
-            reason = f"Changing it would {effect} {rule.name}{rule.proviso}. {how_to_name(key)}"
+            reason = f"Changing it would {effect} {rule.name}{rule.proviso}. {how_to_name(key, options.policy.include)}"
             held.setdefault(key, Held(key, "backup", reason))
     return held
 

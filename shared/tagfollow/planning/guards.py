@@ -5,6 +5,7 @@ from functools import lru_cache
 from tagfollow.ledger.records import Claim, Record
 from tagfollow.model import Child
 from tagfollow.policy.key_classes import KeyClass, must_not_spread
+from tagfollow.policy.patterns import Patterns
 from tagfollow.quoting import toml_string
 from tagfollow.report import Held
 
@@ -40,19 +41,20 @@ def sift(wants: Wanted, child: Child, stored: Record | None, options: PlanOption
         else:
             allowed[folded] = want._replace(treatment=as_guarded)
         if has is None or (is_harmful and has != want.value):
-            held.append(held_back(want.key, guard))
+            held.append(held_back(want.key, guard, options))
     return allowed, tuple(held)
 
 
+def held_back(key: str, guard: KeyClass, options: PlanOptions) -> Held:
+    return Held(key, guard, f"{_RISKS[guard]} {how_to_name(key, options.policy.include)}")
+
+
 @lru_cache(1024)
-def held_back(key: str, guard: KeyClass) -> Held:
-    return Held(key, guard, f"{_RISKS[guard]} {how_to_name(key)}")
-
-
-def how_to_name(key: str) -> str:
+def how_to_name(key: str, include: Patterns) -> str:
+    """The advice repeats the whole setting, since an `include` of this key alone would withdraw every other copy."""
     if "*" in key:
         return "No pattern can name a key that contains *, so edit that tag by hand."
-    return f"To allow it, add {toml_string(key)} to the policy's `include`."
+    return f"To allow it, set `include = [{', '.join(map(toml_string, (*include.patterns, key)))}]` in the policy."
 
 
 def _was_made_by_cloud(claim: Claim | None, child: Child, record: Record) -> bool:

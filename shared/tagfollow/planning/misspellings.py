@@ -63,7 +63,7 @@ def find(subject: Subject, wants: Wanted, read: Reading, pinned: Collection[str]
             claim = record.claims.get(folded)
             wrong = Wrong(name, folded, value, claim if claim and value in claim.values else None)
             if guard := _guard(wrong, rights[0], wants, subject):
-                found.held.append(guards.held_back(rights[0], guard))
+                found.held.append(guards.held_back(rights[0], guard, options))
             else:
                 by_right[rights[0]].append(wrong)
     for right, wrongs in by_right.items():

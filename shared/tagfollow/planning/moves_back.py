@@ -43,9 +43,15 @@ def moves_back(
         goes_further_back = move.origin == "adopted" and old in planned
         return after == move.before or was_ours or goes_further_back
 
+    def is_last_copy(folded: str) -> bool:
+        """These runs copied the child's own value from another spelling, which has since gone."""
+        was_own = any(line.reason == "missing" and line.origin in (None, "adopted") for line in lines[folded])
+        return was_own and all(value != held[folded][1] for key, (_, value) in held.items() if key != folded)
+
     def obstacle(folded: str, olds: Sequence[str]) -> tuple[FindingKind, str] | None:
         if not olds:
-            return ("skipped", _ONLY_PLACE) if _absorbed_later(record, folded, lines[folded]) else None
+            is_only_place = _absorbed_later(record, folded, lines[folded]) or is_last_copy(folded)
+            return ("skipped", _ONLY_PLACE) if is_only_place else None
         if not all(read.of(key).settled for key in (folded, *olds)):
             return "unsettled", UNSETTLED
         if not read.calm:

@@ -14,7 +14,7 @@ from .charges import Charge
 from .options import PlanOptions
 from .plan import Plan, fit
 from .skips import reason_to_skip
-from .treatments import Subject
+from .treatments import Subject, as_own_value
 from .verdicts import Key, Verdict, decide
 from .wants import Want, Wanted
 
@@ -120,14 +120,14 @@ def _ruling(key: Key, read: Reading, options: PlanOptions) -> _Ruling:
     if key.purge and not key.named and (guard := options.guard(key.name, key.has)):
         spared = replace(key, purge=None)
         is_held = verdict.write == key.purge
-        return _Ruling(spared, decide(spared, read), guards.held_back(key.name, guard) if is_held else None)
+        return _Ruling(spared, decide(spared, read), guards.held_back(key.name, guard, options) if is_held else None)
     return _Ruling(key, verdict)
 
 
 def _is_in_step(want: Want | None, has: str | None, record: Record, folded: str, pinned: bool) -> bool:
     """The usual case, which needs no ruling: the wanted value stands, and is all that we claim."""
     claim = record.claims.get(folded)
-    if want is None or want.value is None or claim is None or record.undone:
+    if want is None or want.value is None or claim is None or record.undone or want.treatment is as_own_value:
         return False
     return has == want.value and claim.values == (has,) and claim.pinned == pinned
 

@@ -69,7 +69,7 @@ def as_own_value(key: Key, subject: Subject) -> Key:
             claim = record.claims.get(fold(name))
             origins.add(claim.origin if claim and value in claim.values and value != claim.theirs else None)
     origin: Origin | None = None if None in origins else "adopted" if "adopted" in origins else "added"
-    claim = None if key.has is None and origin != "added" else key.claim
+    claim = None if key.has in (None, key.want) and origin is None else key.claim
     return replace(as_copy(key, subject), claim=claim, origin=origin)
 
 

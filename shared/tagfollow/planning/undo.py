@@ -108,9 +108,9 @@ def _intent(
     claims, undone = dict(resting.claims), {*resting.undone, *written}
     for folded, change in written.items():
         line, claim = earliest[folded], claims.get(folded)
-        is_their_value_moved = folded in moving and line.origin is None and line.reason not in _REPLACED_THEIRS
-        if is_their_value_moved:
-            continue
+        was_respelt = line.reason == "missing" or (folded in moving and line.reason not in _REPLACED_THEIRS)
+        if was_respelt and line.origin is None:
+            continue  # it is the child's own value under either spelling
         if line.refresh or line.reason not in _REPLACED_THEIRS:
             claim = claim or Claim(line.origin or "adopted", (), line.pinned)
             claims[folded] = claim.allowing(change.before, change.after)

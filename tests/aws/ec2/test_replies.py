@@ -56,5 +56,5 @@ def test_the_core_sees_the_same_either_way(aws, fleet, monkeypatch):
 
 def test_every_field_that_the_adapter_names_is_parsed():
     source = "".join(Path(module.__file__).read_text() for module in (items, cloud, lookup, survey))
-    others = {"AllocationId", "ServiceManaged", "Account"}  # of addresses and STS
+    others = {"AllocationId", "ServiceManaged", "Account", "Arn"}  # of addresses and STS
     assert set(re.findall(r'"([A-Z][A-Za-z]+)"', source)) - others <= replies.FIELDS

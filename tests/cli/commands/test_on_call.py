@@ -220,7 +220,8 @@ def test_undo_ends_a_take_over_that_was_refused(cloud, run):
     vm = cloud.vm({"Backup": "none"}, os={"Backup": "none"}, data=[{"Backup": "daily"}])
     cloud.fail(lambda call: call.write, Refuse(403, "Denied"))
     run("undo", run("apply", "--take-over", "Backup", exit=1)["run"])
-    assert kinds(run("apply")) == [("conflict", "Backup")] and cloud.tags(vm.data[0]) == {"Backup": "daily"}
+    assert kinds(run("apply")) == [("contested", "Backup")]
+    assert kinds(run("apply", "--resume")) == [("conflict", "Backup")] and cloud.tags(vm.data[0]) == {"Backup": "daily"}
 
 
 def test_a_value_that_a_take_over_never_replaced_is_not_removed_once_its_key_is_excluded(cloud, tagfollow, run, policy):

@@ -77,7 +77,8 @@ def test_the_demo_shows_tags_following_on_both_clouds():
     ).stdout
     assert "--take-over CostCenter" in out and "CostCenter 100 → 200  (taken; apply" in out
     assert "--costs bill.csv" in out and "USD" in out.partition("What remains, by cause")[2]
+    assert "! backup Environment: 1 resource" in out and "! expiry ExpiresOn: 1 resource" in out
     for cloud in out.split("Event Grid"):
-        assert "Backup=daily ~CostCenter=200 Name=shop-db" in cloud
-        assert "Backup=hourly +CostCenter=200 Name=shop-logs +Trial=yes" in cloud
+        assert "~CostCenter=200 Name=shop-db" in cloud and "+Backup" not in cloud
+        assert "+CostCenter=200 Name=shop-logs +Trial=yes" in cloud
         assert "Name=shop-logs -Trial" in cloud and "arrives again (0 writes)" in cloud

@@ -144,8 +144,13 @@ def test_what_has_no_vm_is_checked_for_defaults_where_it_gets_them(check, policy
 
 
 def test_a_key_that_moves_is_ignored_under_both_spellings(check, policy):
-    policy('[keys]\nBackupPlan = ["Backup"]')
+    policy('include = ["*", "BackupPlan"]\n[keys]\nBackupPlan = ["Backup"]')
     assert found(check(recorded("azure-stripping")), "keys")[DISK] == ["Backup", "BackupPlan", "Env"]
+
+
+def test_a_guarded_key_that_is_held_back_needs_no_ignoring(check, policy):
+    policy('[keys]\nBackupPlan = ["Backup"]')
+    assert found(check(recorded("azure-stripping")), "keys")[DISK] == ["Env"]
 
 
 def test_a_value_that_is_respelt_is_fought_over(check, policy):

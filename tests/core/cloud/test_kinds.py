@@ -13,7 +13,7 @@ def vault(aws, monkeypatch, policy):
     monkeypatch.setitem(FOLLOWERS, "vault", Follower(listing_of("sg-1"), "Description", "description"))
     policy('follow = ["os", "snapshot", "vault"]')
     aws.machine = aws.vm({"Team": "web"})
-    snapshot = aws.snapshot(aws.machine.os, {"Retention": "7y"})
+    snapshot = aws.snapshot(aws.machine.os, {"Case": "7"})
     yield aws.client("ec2").create_security_group(GroupName="vault", Description=snapshot)["GroupId"]
     del aws.machine
 
@@ -22,7 +22,7 @@ def test_an_invented_kind_is_planned_written_explained_and_undone(aws, vault, ta
     assert "1 OS disk, 1 snapshot, 1 vault" in tagfollow("plan", "aws").out
 
     run = tagfollow("apply", "aws", "--yes", "--format", "json").json["run"]
-    assert aws.tags(vault) == {"Team": "web", "Retention": "7y"}
+    assert aws.tags(vault) == {"Team": "web", "Case": "7"}
     assert tagfollow("plan", "aws", "--format", "json").json["changes"] == []
 
     *_, explained = tagfollow("explain", vault, "--format", "json").json["resources"]

@@ -55,7 +55,7 @@ def test_explain_does_not_call_a_snapshots_old_value_wanted(cloud, run, tagfollo
     run("apply")
     said = tagfollow("explain", *cloud.scope, snapshot).out.partition("To stop writes")[0]
     assert "keeps the value that it has, though its disk's tag now says 2" in said and "wanted" not in said
-    assert ("copy" in tagfollow("explain", *cloud.scope, vm.os).out) == (cloud.name == "azure")
+    assert "took it over, from another value" in tagfollow("explain", *cloud.scope, vm.os).out
 
 
 @pytest.mark.parametrize("at_first", [{"CostCenter": "1"}, {}])
@@ -68,5 +68,5 @@ def test_a_value_that_was_copied_while_its_disk_was_detached_stays_the_disks_own
     run("apply")
     cloud.tag(vm.id, CostCenter="1")
     assert kinds(run("apply")) == ["conflict"] and cloud.tags(disk) == {"CostCenter": "7"}
-    run("undo", copying), run("release")
+    run("undo", copying, exit=1), run("release")
     assert cloud.tags(disk) == {"CostCenter": "7"}

@@ -245,8 +245,9 @@ def test_a_record_that_outgrows_its_store_fails_alone_before_its_tags_are_writte
     assert sum(entry.resource == key for entry in journal.entries(deployed)) == 1
 
 
-def test_a_three_disk_event_costs_at_most_ten_calls_in_all(aws, dynamodb, replay, policy):
+def test_a_three_disk_event_costs_at_most_ten_ec2_and_ledger_calls(aws, dynamodb, replay, policy):
     policy("version = 1")
     vm = aws.vm({"Team": "a"}, data=[{}, {}])
     assert len(replay(aws.event(vm), "--ledger", dynamodb.name)["changes"]) == 3
-    assert actions(aws).count("TransactWriteItems") == 2 and len(aws.calls) <= 10
+    assert actions(aws).count("TransactWriteItems") == 2
+    assert len([call for call in aws.calls if call.service in ("ec2", "dynamodb")]) <= 10

@@ -11,6 +11,7 @@ from tagfollow.cloud.pace import RETRIES
 from tagfollow.ledger import journal
 from tagfollow.runtime import sweep
 from tagfollow_sandbox import Refuse
+from tagfollow_sandbox.aws import backups
 from tagfollow_sandbox.simulation import simulated
 from world import Rows
 
@@ -96,7 +97,7 @@ def test_what_is_off_costs_no_call_by_event_or_by_sweep(cloud, deploy):
     deployed.drain()
     assert cloud.calls == []
     hour(deployed)
-    assert len(cloud.calls) == 2
+    assert len([call for call in cloud.calls if call.service not in backups.SERVICES]) == 2
 
 
 def test_sweeps_that_run_out_of_time_reach_every_kind_and_prune_what_is_deleted(cloud, deploy, monkeypatch):

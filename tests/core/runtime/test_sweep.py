@@ -162,7 +162,7 @@ def test_with_nothing_to_do_it_lists_pages_reads_the_ledger_in_batches_and_write
     rows = list(deployed.ledger.scan("child"))
     cloud.calls.clear()
     assert deployed.sweep()[0] == []
-    assert len(cloud.reads) == 2 and not cloud.writes and len(cloud.calls) < 15
+    assert len(cloud.reads) == 2 and not cloud.writes and len(cloud.calls) < 20  # five are for the backup rules
     assert sum(call.write for call in cloud.calls) <= 3  # for `status`: the cold start, the sweep's start and its end
     assert list(deployed.ledger.scan("child")) == rows
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from model.simulation import HOUR, REFUSALS, TIMED_OUT
 from model.timeline import Timeline, tags
+from tagfollow.cloud.backup_rules import NO_RULES
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine.context import Context
 from tagfollow.engine.reconciler import Reconciler
@@ -143,6 +144,9 @@ class Process:
     def parents(self, ids):
         self._reach("look again")
         return {id: self._parent(id) for id in ids}
+
+    def backup_rules(self):
+        return NO_RULES
 
     def write(self, writes, *, remove, veto):
         for child, values in writes:

@@ -7,7 +7,7 @@ from model.oracle import Broken
 from model.sabotage import leave_out
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.ledger.pauses import Pauses
-from tagfollow.planning import approval, undo
+from tagfollow.planning import undo, withholding
 
 STEPS = {
     "go back past a write that overlapped": [(undo._start_of_chain, "not follows_on and", "False and")],
@@ -15,10 +15,8 @@ STEPS = {
     "ask about a general pause before each write": [(Reconciler._veto, " or self._stop(operation)", "")],
     "ask about a resource's pause before each write": [(Reconciler._veto, "operation.pausable and", "False and")],
     "read the pauses again": [(Pauses._switches, "CHECK_SECONDS", "6")],
-    "leave out what is not in the plan": [(approval.only_approved, "if not withheld:", "if True:")],
-    "claim nothing that is left out": [
-        (approval.only_approved, "withdrawn(plan.intent, before, dropped)", "plan.intent")
-    ],
+    "leave out what is not in the plan": [(withholding.only_approved, "if withheld else", "if False else")],
+    "claim nothing that is left out": [(withholding.without, "withdrawn(plan.intent, before, dropped)", "plan.intent")],
 }
 RETAGGED = "edit i-1 A a; event; mark; edit i-1 A b; event; wait 60; edit i-1 A c"
 REMOVED = "edit i-1 A a; event; mark; edit i-1 A -; event; wait 60; edit i-1 A c"

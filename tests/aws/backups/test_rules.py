@@ -1,23 +1,15 @@
-import re
-import tomllib
+from types import SimpleNamespace
 
 import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.stub import Stubber
-from tagfollow_aws.backups.warnings import Backups
 
 from tagfollow.errors import Fault
-from tagfollow.ledger.records import Claim, Reading, Record
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning import planner
-from tagfollow.planning.charges import FOLLOWED
-from tagfollow.planning.options import PlanOptions
+from tagfollow.planning.backups import backup_warnings
 from tagfollow.planning.plan import Plan
-from tagfollow.policy.model import Policy
-from tagfollow.policy.patterns import Patterns
 from tagfollow.report import Change
 from tagfollow_aws.backups import api
-from tagfollow_aws.rules import RULES
 from tagfollow_sandbox.faults import Drop, Refuse
 
 CALLER = "arn:aws-cn:sts::111122223333:assumed-role/audit/me"
@@ -29,8 +21,8 @@ class Account:
     """Replies are queued in the order in which they are asked for."""
 
     def __init__(self, aws):
-        self.clients = {name: aws.client(name) for name in ("backup", "dlm")}
-        self.backup, self.dlm = map(Stubber, self.clients.values())
+        self.clients = {name: aws.client(name) for name in ("backup", "dlm", "rbin")}
+        self.backup, self.dlm, self.rbin = map(Stubber, self.clients.values())
         self.caller = lambda: CALLER
 
     def plans(self, *ids, asked=None, **more):
@@ -57,7 +49,18 @@ class Account:
     def backups(self):
         self.backup.activate()
         self.dlm.activate()
-        return Backups(lambda name, config: self.clients[name], self.caller)
+        return api.read_rules(lambda name, config: self.clients[name], self.caller)
+
+    def retaining(self, type, **rule):
+        self.plans()
+        self.policies()
+        for each in ("EBS_VOLUME", "EBS_SNAPSHOT", "EC2_IMAGE"):
+            found = [{"Identifier": "abcdefghijk"}] * (each == type)
+            self.rbin.add_response("list_rules", {"Rules": found}, {"ResourceType": each})
+            for entry in found:
+                self.rbin.add_response("get_rule", {**entry, "ResourceType": type, **rule}, entry)
+        self.rbin.activate()
+        return self.backups()
 
     def selecting(self, **body):
         self.plans("gold")
@@ -88,9 +91,13 @@ def change(before, after, **options):
     return Plan(child, changes=tuple(Change.of(child, k, before.get(k), after.get(k), "followed") for k in keys))
 
 
+def warnings(backups, plan):
+    return backup_warnings(plan.child, plan.changes, backups)
+
+
 def effects(backups, before, after, **options):
-    found = [(warning.effect, *warning.keys) for warning in backups.warnings(change(before, after, **options))]
-    assert not backups.notes
+    found = [(warning.effect, *warning.keys) for warning in warnings(backups, change(before, after, **options))]
+    assert not backups.unread
     return found
 
 
@@ -104,11 +111,6 @@ def listed(tags):
 
 def pairs(tags):
     return [{"Key": key, "Value": value} for key, value in tags.items()]
-
-
-def test_no_client_is_made_until_a_volume_changes():
-    backups = Backups(lambda *_, **__: pytest.fail("made a client"), lambda: pytest.fail("asked for the caller"))
-    assert effects(backups, DAILY, DAILY) == effects(backups, {}, DAILY, id="eni-1") == []
 
 
 @pytest.mark.parametrize("prefix", ["", "aws:ResourceTag/", "ec2:ResourceTag/"])
@@ -203,14 +205,14 @@ def test_adding_a_tag_that_a_default_policy_excludes_stops_backups(account):
     backups = account.managing(PolicyLanguage="SIMPLIFIED", ResourceType="VOLUME", Exclusions=exclusions)
     assert effects(backups, {}, DAILY) == [("leaves", "Backup")]
     assert effects(backups, {}, DAILY, role="os") == []
-    assert "unless its type is sc1" in backups.warnings(change({}, DAILY))[0].message
+    assert "unless its type is sc1" in warnings(backups, change({}, DAILY))[0].message
 
 
 def test_a_multi_az_policy_is_not_taken_to_cover_every_volume(account):
     account.plans()
     details = {"PolicyLanguage": "SIMPLIFIED", "ResourceType": "VOLUME", "Exclusions": {"ExcludeTags": pairs(DAILY)}}
     account.policies(details, PolicyClass="MULTI_AVAILABILITY_ZONE_POLICY")
-    (warning,) = account.backups().warnings(change({}, DAILY))
+    (warning,) = warnings(account.backups(), change({}, DAILY))
     assert "policy-0, if it is a Multi-AZ volume. Those backups stop." in warning.message
 
 
@@ -219,7 +221,7 @@ def test_a_multi_az_policy_is_not_taken_to_cover_every_volume(account):
 )
 def test_a_selection_that_does_not_name_volumes_says_that_it_assumes_the_opt_in(account, resources, assumed):
     backups = account.selecting(Resources=resources, Conditions={"StringEquals": where(Backup="daily")})
-    (warning,) = backups.warnings(change({}, DAILY))
+    (warning,) = warnings(backups, change({}, DAILY))
     assert ("if the region has opted in" in warning.message) == assumed
 
 
@@ -233,39 +235,50 @@ def test_a_default_policy_for_images_reads_no_tag_of_a_volume(account):
 def test_like_volumes_get_one_message_whatever_the_change(account):
     backups = account.selecting(ListOfTags=listed(DAILY))
     plans = [change(DAILY, {}), change(DAILY, {"Backup": "no"}, id="vol-2", role="os")]
-    assert {warning.message for plan in plans for warning in backups.warnings(plan)} == {
+    assert {warning.message for plan in plans for warning in warnings(backups, plan)} == {
         "Changing Backup takes the volume out of AWS Backup selection disks of plan gold, "
-        "if the region has opted in to backing up EBS. Those backups stop. "
-        'To leave that key alone on every disk, add `protect = ["Backup"]` to the policy.'
+        "if the region has opted in to backing up EBS. Those backups stop."
     }
 
 
-ODD = 'a "b" \\ é😀\x7f'
+def test_a_tag_level_recycle_bin_rule_covers_its_own_type_by_any_tag(account):
+    tags = [{"ResourceTagKey": "Stage", "ResourceTagValue": "prod"}, {"ResourceTagKey": "Keep"}]
+    backups = account.retaining("EBS_SNAPSHOT", ResourceTags=tags)
+    assert effects(backups, {}, {"Stage": "prod"}, id="snap-1") == [("joins", "Stage")]
+    assert effects(backups, {"Keep": "anything"}, {}, id="snap-1") == [("leaves", "Keep")]
+    assert effects(backups, {}, {"Stage": "test"}, id="snap-1") == effects(backups, {}, {"Stage": "prod"}) == []
 
 
-@pytest.mark.parametrize(
-    ("key", "vm", "has", "settings"),
-    [
-        ("Backup", DAILY, {}, {}),
-        ("Backup", {"Backup": "no"}, DAILY, {}),
-        ("Backup", {}, DAILY, {}),
-        ("Backup", {}, DAILY, {"retire": Patterns(["Backup"])}),
-        ("Backup", {"bk": "daily"}, {}, {"rename": {"bk": "Backup"}}),
-        ("Backup", {"Plan": "daily"}, {}, {"tags": {"data": {"Backup": "{tag:Plan}"}}}),
-        ("Backup", {"tagfollow:data:Backup": "daily"}, {}, {}),
-        (ODD, {ODD: "daily"}, {}, {}),
-    ],
-    ids=["add", "update", "remove", "retire", "rename", "template", "control tag", "odd key"],
-)
-def test_the_setting_in_the_message_withholds_the_change(account, key, vm, has, settings):
-    def planned(**more):
-        record = Record("", claims={name: Claim("added", (value,)) for name, value in has.items()})
-        terms = PlanOptions(Policy(**settings, **more), RULES)
-        return planner.plan(FOLLOWED, terms, volume(has, vm=vm), record, Reading(settled=True, calm=True))
+@pytest.mark.parametrize(("type", "id"), [("EBS_VOLUME", "vol-1"), ("EC2_IMAGE", "ami-1")])
+def test_an_excluded_tag_takes_a_resource_out_of_a_region_level_recycle_bin_rule(account, type, id):
+    backups = account.retaining(type, ExcludeResourceTags=[{"ResourceTagKey": "Stage", "ResourceTagValue": "test"}])
+    assert effects(backups, {}, {"Stage": "test"}, id=id) == [("leaves", "Stage")]
 
-    (warning,) = account.selecting(ListOfTags=listed({key: "daily"})).warnings(planned())
-    advice = tomllib.loads(re.search("`(.*)`", warning.message)[1])
-    assert planned(**{name: Patterns(keys) for name, keys in advice.items()}).tags_after().get(key) == has.get(key)
+
+def test_a_volume_rule_reaches_no_other_resource(account):
+    backups = account.selecting(ListOfTags=listed(DAILY))
+    assert effects(backups, {}, DAILY, id="snap-1") == effects(backups, {}, DAILY, id="eni-1") == []
+
+
+def test_a_type_that_recycle_bin_does_not_know_in_this_region_has_no_rules(aws):
+    aws.backups.retain("EC2_IMAGE", {"Stage": "prod"})
+    aws.fail(lambda call: call.action == "ListRules", Refuse(400, "ValidationException"))
+    assert effects(api.read_rules(aws.session().client, lambda: CALLER), {}, {"Stage": "prod"}, id="ami-1")
+
+
+@pytest.mark.parametrize(("is_denied", "seconds"), [(False, 3600), (True, 300)])
+def test_the_rules_are_read_again_after_an_hour_or_sooner_if_some_were_unread(aws, monkeypatch, is_denied, seconds):
+    if is_denied:
+        aws.fail(lambda call: call.service == "dlm", Refuse(403, "AccessDeniedException"), times=None)
+    cache = api.RuleCache(aws.session().client, lambda: CALLER)
+
+    def count_at(moment):
+        monkeypatch.setattr(api, "time", SimpleNamespace(time=lambda: moment))
+        return len(cache.current().rules)
+
+    assert count_at(1) == 0
+    aws.backups.select("gold", DAILY)
+    assert (count_at(seconds), count_at(seconds + 1)) == (0, 1)
 
 
 def test_every_page_is_read_despite_throttling_and_deletions(account):
@@ -290,11 +303,11 @@ def test_a_denial_keeps_the_rules_read_so_far_and_those_of_the_other_service(acc
     account.backup.add_client_error("get_backup_selection", "AccessDeniedException", http_status_code=403)
     account.policies({"ResourceTypes": ["VOLUME"], "TargetTags": pairs(DAILY)})
     backups = account.backups()
-    assert [warning.rule for warning in backups.warnings(change({}, DAILY))] == [
+    assert [warning.rule for warning in warnings(backups, change({}, DAILY))] == [
         "AWS Backup selection a of plan gold",
         "Data Lifecycle Manager policy policy-0",
     ]
-    assert len(backups.notes) == 1
+    assert len(backups.unread) == 1
 
 
 def test_an_unknown_caller_is_a_note(account):
@@ -303,11 +316,13 @@ def test_an_unknown_caller_is_a_note(account):
 
     account.caller = denied
     backups = account.selecting(ListOfTags=listed(DAILY))
-    assert backups.warnings(change({}, DAILY)) == []
-    assert ["GetCallerIdentity failed" in note for note in backups.notes] == [True]
+    assert warnings(backups, change({}, DAILY)) == []
+    assert ["GetCallerIdentity failed" in note for note in backups.unread] == [True]
 
 
-@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"[1]", b'{"BackupPlansList": 1, "Policies": [1]}', b"\xff"])
+@pytest.mark.parametrize(
+    "body", [b"<html>Sign in</html>", b"[1]", b'{"BackupPlansList": 1, "Policies": [1], "Rules": 1}', b"\xff"]
+)
 def test_a_garbled_reply_is_a_note_and_not_an_account_without_rules(aws, body):
     class Raw:
         def stream(self):
@@ -315,13 +330,14 @@ def test_a_garbled_reply_is_a_note_and_not_an_account_without_rules(aws, body):
 
     session = aws.session()
     session.events.register("before-send", lambda request, **_: AWSResponse(request.url, 200, {}, Raw()))
-    backups = Backups(session.client, lambda: CALLER)
-    assert backups.warnings(change({}, DAILY)) == []
-    assert ["bad-reply" in note for note in backups.notes] == [True, True]
+    backups = api.read_rules(session.client, lambda: CALLER)
+    assert warnings(backups, change({}, DAILY)) == []
+    assert ["bad-reply" in note for note in backups.unread] == [True] * 3
 
 
 @pytest.mark.parametrize(
-    ("service", "permission"), [("backup", "backup:GetBackupSelection"), ("dlm", "dlm:GetLifecyclePolicy")]
+    ("service", "permission"),
+    [("backup", "backup:GetBackupSelection"), ("dlm", "dlm:GetLifecyclePolicy"), ("rbin", "rbin:GetRule")],
 )
 @pytest.mark.parametrize(
     ("fault", "why", "tries"),
@@ -334,8 +350,8 @@ def test_a_garbled_reply_is_a_note_and_not_an_account_without_rules(aws, body):
 )
 def test_an_unreadable_service_costs_one_note_and_two_tries_at_most(aws, service, permission, fault, why, tries):
     aws.fail(lambda call: call.service == service, fault, times=None)
-    backups = Backups(aws.session().client, lambda: CALLER)
-    assert backups.warnings(change({}, DAILY)) == backups.warnings(change(DAILY, {})) == []
-    (note,) = backups.notes
-    assert "not checked" in note and why in note and permission in note
-    assert [call.write for call in aws.calls] == [False] * (tries + 1)
+    backups = api.read_rules(aws.session().client, lambda: CALLER)
+    assert warnings(backups, change({}, DAILY)) == warnings(backups, change(DAILY, {})) == []
+    (note,) = backups.unread
+    assert "could not be read" in note and why in note and permission in note
+    assert [call.write for call in aws.calls if call.service == service] == [False] * tries
