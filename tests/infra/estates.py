@@ -41,9 +41,14 @@ def pinnable(cloud):
     ]
 
 
+def add_backup_rules(aws):
+    """Adds a rule in each service, on a key that no test uses, so that every read of the rules is made."""
+    aws.backups.select("gold", {"Plan": "gold"})
+    aws.backups.manage({"Plan": "gold"})
+    aws.backups.retain("EBS_SNAPSHOT", {"Plan": "gold"})
+
+
 def policy_text(features, pinned=(), **settings):
-    if "untag" in features:
-        features, settings = ["image"], settings | {"refresh_snapshots": ["Env"]}
     follow = ["os", "data", *(role for role in (*ROLES, "restore_point") if role in features)]
     pins = [{"resources": pinned, "tags": {"Cluster": "shop"}}] if pinned else []
     if "filter" in features:

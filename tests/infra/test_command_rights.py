@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from botocore.client import BaseClient
 
 from infra import estates, iam
 from infra.aws_facts import statements
@@ -11,14 +10,6 @@ from infra.variants import AZURE_FEATURES, NETWORK_POLLS, ROLES
 from samples import ROOT
 
 pytestmark = pytest.mark.slow
-# The sandbox has no backup rules, so these stand in for a plan and a policy that must then be read.
-BACKUPS = {
-    "ListBackupPlans": {"BackupPlansList": [{"BackupPlanId": "gold"}]},
-    "ListBackupSelections": {"BackupSelectionsList": [{"SelectionId": "disks"}]},
-    "GetBackupSelection": {"BackupSelection": {"SelectionName": "disks"}},
-    "GetLifecyclePolicies": {"Policies": [{"PolicyId": "policy-1"}]},
-    "GetLifecyclePolicy": {"Policy": {"PolicyId": "policy-1", "PolicyDetails": {}}},
-}
 
 
 def role(name):
@@ -26,15 +17,7 @@ def role(name):
 
 
 def test_the_aws_plan_role_is_exactly_what_plan_calls(aws, tagfollow, policy, monkeypatch):
-    asked, call = set(), BaseClient._make_api_call
-
-    def with_backups(client, operation, parameters):
-        if operation not in BACKUPS:
-            return call(client, operation, parameters)
-        asked.add(iam.Request(f"{client.meta.service_model.signing_name}:{operation}"))
-        return BACKUPS[operation]
-
-    monkeypatch.setattr(BaseClient, "_make_api_call", with_backups)
+    estates.add_backup_rules(aws)
     monkeypatch.delenv("TAGFOLLOW_LEDGER")
     aws.create_table()
     estates.furnished(aws)
@@ -45,7 +28,7 @@ def test_the_aws_plan_role_is_exactly_what_plan_calls(aws, tagfollow, policy, mo
     tagfollow("plan", "aws", "--all-regions")
     policy(estates.policy_text(ROLES, estates.pinnable(aws)))
     tagfollow("plan", "aws")
-    rights, asked = statements(role("aws-plan")), asked | iam.requests(aws.calls)
+    rights, asked = statements(role("aws-plan")), iam.requests(aws.calls)
     assert (iam.refused(rights, asked), iam.unused(rights, asked)) == (set(), set())
     assert not any(call.write for call in aws.calls)
 

@@ -1,5 +1,6 @@
 """The functions' rights, against the calls that the handlers make."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +17,7 @@ from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 
 pytestmark = pytest.mark.slow
+READ = re.compile(r":Describe|^(backup|dlm|rbin):(Get|List)")
 PROBE = SyncRequest(probe=True).message()
 # Lambda itself writes the log and polls the queue, as the function's role.
 LAMBDA_NEEDS = {
@@ -28,11 +30,11 @@ LAMBDA_NEEDS = {
 
 
 def live_through(cloud, feature, policy, deliver_samples, run_sweep, monkeypatch):
-    """Adds by sweep and by event, then removes, withdraws an order, drops the pins, and prunes a deleted disk."""
+    """Adds by sweep and by event, then removes, withdraws a deletion mark, drops the pins, and prunes a deleted disk."""
     vm, pinned = estates.furnished(cloud), estates.pinnable(cloud) if feature == "pins" else []
     matched = cloud.subnet(estates.MATCHED)
     cloud.tag(vm.id, maid_status="delete")
-    policy(estates.policy_text([feature], pinned, include=["*", "maid_status"] if feature == "snapshot" else ["*"]))
+    policy(estates.policy_text([feature], pinned, include=["*", "maid_status"]))
     run_sweep()
     deliver_samples(vm)
     assert ("Cluster" in cloud.tags(matched)) == (feature == "filter")
@@ -50,6 +52,7 @@ def live_through(cloud, feature, policy, deliver_samples, run_sweep, monkeypatch
 def aws_requests(aws, policy, monkeypatch):
     queue, ledger = aws.create_queue("tagfollow"), DynamoDbLedger(aws.session().client, aws.create_table())
     session = aws.session()
+    estates.add_backup_rules(aws)
 
     def deliver_samples(vm):
         ids = {"instance": vm.id, "interface": aws.nic(vm), "snapshot": aws.snapshot(vm.os)}
@@ -113,7 +116,15 @@ def test_the_azure_role_allows_every_call_and_beyond_them_only_polls(on_azure, a
 
 
 @pytest.mark.parametrize(
-    ("feature", "id"), [("default", "vol-1"), ("nic", "eni-1"), ("ip", "eipalloc-1"), ("pins", PINNED_IDS["subnet"])]
+    ("feature", "id"),
+    [
+        ("default", "vol-1"),
+        ("nic", "eni-1"),
+        ("ip", "eipalloc-1"),
+        ("pins", PINNED_IDS["subnet"]),
+        ("snapshot", "snap-1"),
+        ("image", "ami-1"),
+    ],
 )
 def test_delete_tags_is_refused_without_keys_since_it_would_delete_them_all(on_aws, feature, id):
     keyed, keyless = (iam.Request("ec2:DeleteTags", iam.ec2_arn(id), has_keys) for has_keys in (True, False))
@@ -129,11 +140,6 @@ def test_only_what_is_followed_or_pinned_can_be_tagged_on_aws(on_aws, feature):
     assert allowed == {"vol-1", roles.get(feature, "vol-1"), *(["snap-1"] if feature == "image" else [])}
 
 
-@pytest.mark.parametrize(("feature", "allowed"), [("snapshot", False), ("image", False), ("untag", True)])
-def test_an_ordinary_key_can_be_taken_off_a_snapshot_only_on_request(on_aws, feature, allowed):
-    assert bool(iam.grants(on_aws(feature).rights, iam.Request("ec2:DeleteTags", iam.ec2_arn("snap-1")))) == allowed
-
-
 @pytest.mark.parametrize("action", ["ec2:CreateTags", "ec2:DeleteTags"])
 def test_a_filter_gives_the_right_to_its_own_keys_on_its_own_type_alone(on_aws, action):
     tried = [("subnet-1", ["Cluster"]), ("subnet-1", ["Cluster", "Name"]), ("subnet-1", []), ("vpc-1", ["Cluster"])]
@@ -141,9 +147,9 @@ def test_a_filter_gives_the_right_to_its_own_keys_on_its_own_type_alone(on_aws, 
     assert iam.refused(on_aws("filter").rights, asked) == set(asked[1:])
 
 
-def test_no_aws_right_is_a_wildcard_and_only_describe_calls_reach_every_resource(on_aws):
+def test_no_aws_right_is_a_wildcard_and_only_reads_reach_every_resource(on_aws):
     granted = iam.grants(on_aws("tuned").rights + on_aws("pins").rights)
-    assert [action for action, on in granted if "*" in action or (on == "*" and ":Describe" not in action)] == []
+    assert [action for action, on in granted if "*" in action or (on == "*" and not READ.search(action))] == []
 
 
 def test_azures_built_in_roles_are_given_only_on_the_deployments_own_resources(on_azure):

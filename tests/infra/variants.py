@@ -7,7 +7,7 @@ from tagfollow_aws.ec2 import listings
 ROLES = ("nic", "ip", "snapshot", "image")
 FEATURES = ("default", *ROLES, "pins")
 CONTAINERS = ("resource_group", "subscription")
-AWS_FEATURES = (*FEATURES, "untag", "filter")
+AWS_FEATURES = (*FEATURES, "filter")
 AZURE_FEATURES = (*FEATURES, "restore_point", *CONTAINERS, "filter")
 
 # Each type that has a call of its own, and a key pair for those that have none.

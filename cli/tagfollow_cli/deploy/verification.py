@@ -8,7 +8,7 @@ from tagfollow_cli.status.look import probe
 from tagfollow_cli.text import say
 
 # Other problems, such as a pause, a dry run or alarms that tell nobody, may be just what was asked for.
-_BROKEN = {"crashed", "denied", "no-answer", "not-deployed", "too-old"}
+_BROKEN = {"crashed", "denied", "no-answer", "not-deployed", "probe-failed", "too-old"}
 _NO_RIGHT = ("AccessDenied", "AuthorizationPermissionMismatch")
 
 

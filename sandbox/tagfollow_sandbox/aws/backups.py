@@ -15,6 +15,7 @@ _READS = {
     ("backup", "GET", "/backup/plans/ID/selections"): "ListBackupSelections",
     ("backup", "GET", "/backup/plans/ID/selections/ID"): "GetBackupSelection",
     ("dlm", "GET", "/policies"): "GetLifecyclePolicies",
+    ("dlm", "GET", "/policies/ID"): "GetLifecyclePolicy",
     ("rbin", "POST", "/list-rules"): "ListRules",
     ("rbin", "GET", "/rules/ID"): "GetRule",
 }
@@ -27,12 +28,19 @@ class Backups:
 
     def __init__(self) -> None:
         self._selections: dict[str, dict[str, Any]] = {}
+        self._lifecycles: dict[str, dict[str, Any]] = {}
         self._retention: dict[str, dict[str, Any]] = {}
 
     def select(self, name: str, tags: Tags) -> None:
         """Add a backup plan whose one selection takes the resources that have any of these tags."""
         listed = [{"ConditionType": "STRINGEQUALS", "ConditionKey": k, "ConditionValue": v} for k, v in tags.items()]
         self._selections[f"{len(self._selections):011}"] = {"SelectionName": name, "ListOfTags": listed}
+
+    def manage(self, tags: Tags) -> None:
+        """Add a lifecycle policy for the volumes that have any of these tags."""
+        id = f"{len(self._lifecycles):011}"
+        targets = [{"Key": key, "Value": value} for key, value in tags.items()]
+        self._lifecycles[id] = {"PolicyId": id, "PolicyDetails": {"ResourceTypes": ["VOLUME"], "TargetTags": targets}}
 
     def retain(self, resource_type: str, tags: Tags | None = None, excluded: Tags | None = None) -> None:
         """Add a Recycle Bin rule. Without `tags` it covers the whole region."""
@@ -62,7 +70,9 @@ class Backups:
             case "GetBackupSelection" if id in self._selections:
                 reply = {"BackupSelection": self._selections[id]}
             case "GetLifecyclePolicies":
-                reply = {"Policies": []}
+                reply = {"Policies": [{"PolicyId": id} for id in self._lifecycles]}
+            case "GetLifecyclePolicy" if id in self._lifecycles:
+                reply = {"Policy": self._lifecycles[id]}
             case "ListRules":
                 asked = json.loads(request.body)["ResourceType"]
                 reply = {"Rules": [rule for rule in self._retention.values() if rule["ResourceType"] == asked]}

@@ -80,8 +80,9 @@ def _control_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions)
 def _own_misspelt_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions) -> None:
     """Where nothing may be removed a value cannot move, so the right spelling gets a copy of it."""
     if kind_of(child.role).at_rest:
-        own = respelt((Want(*tag, "its own tag", as_own_value) for tag in sorted(child.tags.items())), options)
-        wants |= {folded: want for folded, want in own.items() if want.given}
+        fold = options.rules.fold
+        misspelt = (tag for tag in sorted(child.tags.items()) if fold(options.right_key(tag[0])) != fold(tag[0]))
+        wants |= respelt((Want(*tag, "its own tag", as_own_value) for tag in misspelt), options)
 
 
 # In order. The first are alike for all of a VM's children; what follows another child gets the VM's tags through that.

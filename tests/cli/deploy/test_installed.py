@@ -60,7 +60,7 @@ class Lambda:
             given = {each["ParameterKey"]: each["ParameterValue"] for each in stack["Parameters"]}
             queue = self._sqs.get_queue_url(QueueName="tagfollow")["QueueUrl"]
             settings = {"TAGFOLLOW_LEDGER": f"dynamodb:{table}", "TAGFOLLOW_POLICY": given["PolicyPath"]}
-            for message in self._sqs.receive_message(QueueUrl=queue).get("Messages", []):
+            for message in self._sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10).get("Messages", []):
                 self._invoke(message, settings | {"TAGFOLLOW_QUEUE_URL": queue})
                 self._sqs.delete_message(QueueUrl=queue, ReceiptHandle=message["ReceiptHandle"])
 

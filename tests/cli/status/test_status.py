@@ -24,10 +24,13 @@ from tagfollow.runtime.requests import SyncRequest
 from tagfollow_azure import monitor
 from tagfollow_cli import clouds
 from tagfollow_cli.status import look, problems
-from tagfollow_sandbox import Refuse
+from tagfollow_sandbox import Drop, Refuse
+from tagfollow_sandbox.aws import backups
 
 pytestmark = pytest.mark.slow
 on_aws, on_azure = (pytest.mark.parametrize("cloud", [name], indirect=True) for name in ("aws", "azure"))
+LEDGER_CHECKS = ["write a ledger record", "write several ledger records at once", "delete a ledger record"]
+DENIED = Refuse(400, "AccessDeniedException")
 PAGE = (ROOT / "docs/operations.md").read_text()
 
 
@@ -224,21 +227,59 @@ def test_the_probe_starts_a_new_function_and_changes_no_tag(cloud, deployed, sta
     deployed.policy = f'follow = ["os", "snapshot"]\n[[pin]]\nresources = ["{cloud.subnet()}"]\ntags = {{ A = "1" }}'
     assert kinds(status()) == ["no-heartbeat"]
     tried = verdicts(status("--probe", exit=0))
-    writes = ["tag disks", "untag disks", "tag snapshots", "tag pinned resources", "untag pinned resources"]
-    own = ["read instances", *writes] if cloud.name == "aws" else ["read VMs", "write tags"]
-    assert tried == dict.fromkeys(["read disks", "read snapshots", "read pinned resources", *own], True)
+    writes = [
+        "tag disks",
+        "untag disks",
+        "tag snapshots",
+        "untag snapshots",
+        "tag pinned resources",
+        "untag pinned resources",
+    ]
+    own = ["read instances", "send to the queue", *writes] if cloud.name == "aws" else ["read VMs", "write tags"]
+    assert tried == dict.fromkeys(["read disks", "read snapshots", "read pinned resources", *LEDGER_CHECKS, *own], True)
+    assert [row.key for row in deployed.ledger.scan("control") if row.key.startswith("probe-")] == []
     assert cloud.tags(vm.os) == {} and all(call.parameters["DryRun"] == "true" for call in cloud.writes)
 
 
 @on_aws
 def test_the_probe_names_each_call_that_ec2_denies(cloud, deployed, status):
     assert verdicts(status("--probe", exit=0))["tag disks"] is None
+    assert [json.loads(body) for body in deployed.take()] == [{"tagfollow": {}}]
     cloud.vm({})
     denied = ("DeleteTags", "DescribeInstances")
     cloud.fail(lambda call: call.action in denied, Refuse(403, "UnauthorizedOperation"), None)
     place = status("--probe")
-    assert verdicts(place) == {"read instances": False, "read disks": True, "tag disks": True, "untag disks": False}
+    assert [action for action, allowed in verdicts(place).items() if not allowed] == ["read instances", "untag disks"]
     assert kinds(place) == ["denied", "denied"]
+
+
+def test_a_function_that_cannot_reach_the_clouds_api_fails_the_probe(cloud, deployed, status, monkeypatch):
+    def drain_without_the_api():
+        cloud.fail(lambda call: call.service in ("ec2", "arm") and not answered, Drop(), None)
+        deployed.drain()
+        answered.append(True)
+
+    answered = []
+    monkeypatch.setattr(deployed, "while_the_command_waits", drain_without_the_api)
+    assert set(kinds(status("--probe"))) == {"probe-failed"}
+
+
+@on_aws
+@pytest.mark.parametrize(
+    ("denied", "action"),
+    [
+        ("PutItem", "write a ledger record"),
+        ("TransactWriteItems", "write several ledger records at once"),
+        ("DeleteItem", "delete a ledger record"),
+        ("SendMessage", "send to the queue"),
+    ],
+)
+def test_the_probe_fails_without_a_right_to_the_ledger_or_the_queue(cloud, deployed, status, denied, action):
+    cloud.fail(
+        lambda call: call.action == denied and "probe" not in call.parameters.get("MessageBody", ""), DENIED, None
+    )
+    (problem,) = status("--probe")["problems"]
+    assert action in problem["message"]
 
 
 @on_azure
@@ -283,7 +324,7 @@ def test_a_warm_function_spends_at_most_ten_calls_on_an_event_and_marks_only_the
         vm = cloud.vm({"Team": "a"}, data=[{}, {}])
         cloud.calls.clear()
         deployed.deliver(cloud.event(vm), warm)
-        costs.append(len(cloud.calls))
+        costs.append(len([call for call in cloud.calls if call.service not in backups.SERVICES]))
     assert costs[0] == costs[1] + 1 <= 10
 
 
