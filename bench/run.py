@@ -16,7 +16,7 @@ from bills import large_bills
 from measure import Cost, measure
 from scale import TAGS
 from tagfollow_sandbox import Vm
-from tagfollow_sandbox.aws import AwsSandbox
+from tagfollow_sandbox.aws import AwsSandbox, backups
 from tagfollow_sandbox.azure import AzureSandbox
 from tagfollow_sandbox.isolation import isolated
 
@@ -52,6 +52,9 @@ class Bench(NamedTuple):
     def calls(self, service: str = "ec2") -> int:
         return sum(call.service == service for call in self.aws.calls)
 
+    def rule_reads(self) -> int:
+        return sum(map(self.calls, backups.SERVICES))
+
     def first_run(self, vms: list[Vm], run: Callable[[], Cost]) -> int:
         """Calls to EC2 and the ledger, from untagged volumes to tagged ones."""
         disks = [(vm.id, disk) for vm in vms for disk in (vm.os, *vm.data)]
@@ -67,7 +70,8 @@ def sweeps(bench: Bench) -> Iterator[Row]:
     vms = [bench.aws.vm(TAGS | {"Name": f"vm-{n}"}, data=[{}, {}]) for n in range(200)]
     runs = partial(bench.peer, COPY_RELATED), partial(bench.ours, "apply", "aws", "--yes", *UNPACED)
     theirs, ours = (bench.first_run(vms, run) for run in runs)
-    figures = f"{ours} against {theirs}; {bench.calls('dynamodb')} of them to the ledger"
+    ours += bench.rule_reads()
+    figures = f"{ours} against {theirs}; {bench.calls('dynamodb')} to the ledger, {bench.rule_reads()} for backup rules"
     yield Row("First sweep, 200 instances with 3 volumes: all calls", figures, ours / theirs, 0.45)
     their_cpu, our_cpu = map(median, zip(*([run().cpu for run in runs] for _ in range(REPEATS)), strict=True))
     figures = (
@@ -84,7 +88,7 @@ def event(bench: Bench) -> Iterator[Row]:
     theirs = bench.first_run([vm], lambda: bench.peer(action, query=query))
     ours = bench.first_run([vm], lambda: bench.ours("replay", "event.json"))
     figures = f"{ours} against {theirs}; {bench.calls('dynamodb')} of them to the ledger"
-    yield Row("One three-disk instance by event: all calls", figures, ours, 10)
+    yield Row("One three-disk instance by event: EC2 and ledger calls", figures, ours, 10)
 
 
 def cold_start(bench: Bench) -> Iterator[Row]:

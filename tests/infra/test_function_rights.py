@@ -30,7 +30,7 @@ LAMBDA_NEEDS = {
 
 
 def live_through(cloud, feature, policy, deliver_samples, run_sweep, monkeypatch):
-    """Adds by sweep and by event, then removes, withdraws a deletion mark, drops the pins, and prunes a deleted disk."""
+    """Adds by sweep and by event, then removes, withdraws a deletion mark, drops the pins, and prunes a disk."""
     vm, pinned = estates.furnished(cloud), estates.pinnable(cloud) if feature == "pins" else []
     matched = cloud.subnet(estates.MATCHED)
     cloud.tag(vm.id, maid_status="delete")

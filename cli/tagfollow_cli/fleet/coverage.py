@@ -13,6 +13,7 @@ from tagfollow.engine.context import Context
 from tagfollow.model import Child
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
+from tagfollow.policy.key_classes import GUARDED, class_of
 from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
 
 from .gaps import gaps_in, mended_by
@@ -95,7 +96,9 @@ class CoverageCounter:
         self._add_gaps(options, plan)
         if _is_tagged_by_azure(child):
             spare = (key for folded, key in after.items() if folded not in plan.wanted)
-            self._leftovers.update(key for key in spare if not options.policy.protects(key))
+            # A guarded key is likely the disk's own, and the line that is offered would name it for removal.
+            unguarded = (key for key in spare if class_of(key, child.tags.get(key)) not in GUARDED)
+            self._leftovers.update(key for key in unguarded if not options.policy.protects(key))
 
     def _add_gaps(self, options: PlanOptions, plan: Plan) -> None:
         gaps, size = gaps_in(plan, options.rules), plan.child.size

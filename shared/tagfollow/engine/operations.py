@@ -95,7 +95,10 @@ def _planner(charge: Charge, cloud: Cloud, options: PlanOptions) -> Decide:
 
     def decide(child: Child, record: Record | None, read: Reading) -> Plan:
         made = plan(charge, options, child, record, read)
-        return keeping_backups(made, record, options, cloud.backup_rules()) if made.changes else made
+        if not made.changes:
+            return made
+        safe = keeping_backups(made, record, options, cloud.backup_rules())
+        return made if safe is made else charge.checked(safe, options)
 
     return _approved(options, decide)
 

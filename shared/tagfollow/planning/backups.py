@@ -20,7 +20,9 @@ def keeping_backups(plan: Plan, stored: Record | None, options: PlanOptions, rul
     # Holding one key back can leave another rule unmet, so the rest of the plan is checked again.
     while held := _keys_to_hold(plan, options, rules):
         changes = [change for change in plan.changes if change.key in held]
-        plan = replace(without(plan, stored, changes, options.rules), held=(*plan.held, *held.values()))
+        folded_keys = set(map(options.rules.fold, held))
+        wanted = {folded: want for folded, want in plan.wanted.items() if folded not in folded_keys}
+        plan = replace(without(plan, stored, changes, options.rules), wanted=wanted, held=(*plan.held, *held.values()))
     return plan
 
 

@@ -41,7 +41,8 @@ def _with_required(plan: Plan, options: PlanOptions) -> Plan:
         return plan
     child, fold = plan.child, options.rules.fold
     supplied = {*map(fold, plan.tags_after()), *pinned(child, options)}
-    spoken_for = {fold(row.key) for row in plan.findings if row.key and row.kind in ("accepted", "unsettled")}
+    kinds = ("accepted", "unsettled", "required")
+    spoken_for = {fold(row.key) for row in plan.findings if row.key and row.kind in kinds}
     unmet = [
         findings.accepted(child, accept, key, None, None)
         if (accept := options.acceptance(child, key))

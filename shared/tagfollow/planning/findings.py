@@ -17,7 +17,7 @@ def accepted(child: Child, entry: Accept, name: str, has: str | None, want: str 
 
 
 def required(child: Child, key: str) -> Finding:
-    message = "The policy requires this key, and it will not have it. Tag its VM, or give the key a default."
+    message = "The policy requires this key, and it will not have it. Tag its VM, give the key a default, or name it if it is held back."
     return Finding.of(child, "required", message, key)
 
 

@@ -35,6 +35,11 @@ def test_an_os_disks_own_guarded_values_stay_while_its_stale_cost_tag_is_refresh
     assert azure.tags(vm.os) == own | {"CostCenter": "vm"} and found(report) == [("conflict", key) for key in own]
 
 
+def test_a_plan_does_not_offer_to_retire_an_os_disks_own_guarded_key(azure, tagfollow):
+    azure.vm({"Team": "a"}, os={"DataClassification": "restricted", "Old": "1"})
+    assert 'retire = ["Old"]' in tagfollow("plan", "azure").out
+
+
 def test_an_undo_of_an_enforced_key_holds_through_the_next_sweep(cloud, tagfollow, run, monkeypatch, tmp_path):
     deployed = deploy(cloud, monkeypatch, tmp_path)
     deployed.policy = 'enforce = ["CostCenter"]'

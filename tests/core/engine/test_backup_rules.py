@@ -86,6 +86,18 @@ def test_explain_and_report_give_the_same_reason_as_the_plan(aws, tagfollow):
     assert (disk["after"], disk["cause"], disk["detail"]) == (None, "held", row["reason"])
 
 
+def test_a_held_key_is_not_counted_as_covered_and_does_not_meet_a_requirement(aws, tagfollow, policy):
+    policy('require = ["Environment", "Owner"]')
+    aws.backups.select("nightly", PROD)
+    aws.vm(PROD)
+    report = tagfollow("plan", "aws", "--format", "json").json
+    assert report["census"]["coverage"] == []
+    assert sorted((row["kind"], row["key"]) for row in report["findings"]) == [
+        ("required", "Environment"),
+        ("required", "Owner"),
+    ]
+
+
 @pytest.mark.parametrize("format", ["table", "markdown", "html"])
 def test_unread_rules_stand_above_the_changes_and_names_still_decide(aws, tagfollow, format):
     deny_rules(aws)
