@@ -21,7 +21,12 @@ from tagfollow.policy.model import Policy
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_cli.main import cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted(ROOT.glob("infra/*/README.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    *sorted(ROOT.glob("infra/*/README.md")),
+]
 
 
 def name_of(page):
@@ -37,7 +42,7 @@ def shown_on(page, language):
 
 
 def without_ids(text):
-    return re.sub(r"\d{8}T\d{6}Z-\w+|\b(vol|i)-\w+", "ID", text).strip()
+    return re.sub(r"\d{8}T\d{6}Z-\w+|\b(vol|i)-\w+|\b(policy-\w+|\d{11})\b", "ID", text).strip()
 
 
 def assert_prints_what_is_shown(page, tagfollow):
@@ -53,12 +58,12 @@ def assert_prints_what_is_shown(page, tagfollow):
 @pytest.mark.slow
 def test_the_readme_shows_the_plan_that_the_demo_prints():
     demo = subprocess.run([Path(sys.executable).with_name("tagfollow"), "demo"], capture_output=True, check=True)
-    start, end = without_ids(shown_on("README.md", "console")).split("…")
-    assert end in without_ids(demo.stdout.decode()).partition(start)[2]
+    shown = without_ids(shown_on("README.md", "console")).split("…")
+    assert re.search(".*".join(map(re.escape, shown)), without_ids(demo.stdout.decode()), re.DOTALL)
 
 
 def test_the_commands_page_shows_what_the_commands_print(aws, tagfollow):
-    aws.vm({"CostCenter": "100", "Backup": "daily"}, data=[{"Backup": "hourly"}])
+    aws.vm({"CostCenter": "100", "Team": "shop"}, data=[{"Team": "data"}])
     assert_prints_what_is_shown("docs/commands.md", tagfollow)
 
 
@@ -66,6 +71,12 @@ def test_the_policy_page_shows_the_plan_of_its_first_policy(aws, tagfollow, tmp_
     (tmp_path / "policy.toml").write_text(shown_on("docs/policy.md", "toml"))
     aws.vm({"Name": "db", "CostCenter": "200", "Backup": "daily", "PatchGroup": "a"}, data=[{"CostCenter": "100"}])
     assert_prints_what_is_shown("docs/policy.md", tagfollow)
+
+
+def test_the_guarded_keys_page_shows_the_plan_of_its_instance(aws, tagfollow):
+    aws.vm({"Team": "shop", "Environment": "prod", "ExpiresOn": "2027-06-30"})
+    aws.backups.manage({"Environment": "prod"})
+    assert_prints_what_is_shown("docs/guarded-keys.md", tagfollow)
 
 
 def test_the_allocation_page_shows_the_report_of_its_fleet(aws, tagfollow, tmp_path):
@@ -137,13 +148,13 @@ def test_every_policy_that_is_shown_is_valid():
     assert len([PolicyText(text, text).parse() for text in shown]) > 3
 
 
-def test_every_setting_and_platform_key_is_documented():
-    policy, rules = ((ROOT / f"docs/{name}.md").read_text() for name in ("policy", "rules"))
+def test_every_setting_and_sign_of_a_key_class_is_documented():
+    policy, classes = ((ROOT / f"docs/{name}.md").read_text() for name in ("policy", "guarded-keys"))
     assert [name for name in Policy.__struct_fields__ if not re.search(rf"\| `\[*{name}\b", policy)] == []
     listed = [
         key for signs in CLASSES.values() for key in (*signs.keys.patterns, *signs.words.split(), *signs.stems.split())
     ]
-    assert [key for key in listed if f"`{key}`" not in rules] == []
+    assert [key for key in listed if f"`{key}`" not in classes] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -31,10 +31,14 @@ class Backups:
         self._lifecycles: dict[str, dict[str, Any]] = {}
         self._retention: dict[str, dict[str, Any]] = {}
 
-    def select(self, name: str, tags: Tags) -> None:
-        """Add a backup plan whose one selection takes the resources that have any of these tags."""
+    def select(self, plan: str, tags: Tags) -> None:
+        """Add a backup plan whose one selection, `tagged`, takes the resources that have any of these tags."""
         listed = [{"ConditionType": "STRINGEQUALS", "ConditionKey": k, "ConditionValue": v} for k, v in tags.items()]
-        self._selections[f"{len(self._selections):011}"] = {"SelectionName": name, "ListOfTags": listed}
+        self._selections[f"{len(self._selections):011}"] = {
+            "Plan": plan,
+            "SelectionName": "tagged",
+            "ListOfTags": listed,
+        }
 
     def manage(self, tags: Tags) -> None:
         """Add a lifecycle policy for the volumes that have any of these tags."""
@@ -62,9 +66,7 @@ class Backups:
         match _action(service, request):
             case "ListBackupPlans":
                 named = self._selections.items()
-                reply = {
-                    "BackupPlansList": [{"BackupPlanId": id, "BackupPlanName": s["SelectionName"]} for id, s in named]
-                }
+                reply = {"BackupPlansList": [{"BackupPlanId": id, "BackupPlanName": s["Plan"]} for id, s in named]}
             case "ListBackupSelections":
                 reply = {"BackupSelectionsList": [{"SelectionId": id}]}
             case "GetBackupSelection" if id in self._selections:

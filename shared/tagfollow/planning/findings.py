@@ -17,7 +17,10 @@ def accepted(child: Child, entry: Accept, name: str, has: str | None, want: str 
 
 
 def required(child: Child, key: str) -> Finding:
-    message = "The policy requires this key, and it will not have it. Tag its VM, give the key a default, or name it if it is held back."
+    message = (
+        "The policy requires this key, and it will not have it. "
+        "Tag its VM, give the key a default, or name it if it is held back."
+    )
     return Finding.of(child, "required", message, key)
 
 

@@ -1,4 +1,4 @@
-"""The class of a tag key, which says what a copy of that key could do. docs/rules.md lists the same table."""
+"""The class of a tag key, which says what a copy of that key could do. docs/guarded-keys.md lists the same table."""
 
 import re
 from functools import lru_cache

@@ -39,7 +39,9 @@ def test_our_own_copy_is_not_changed_if_that_would_stop_backups(aws, run, policy
     aws.backups.select("nightly", PROD)
     aws.set_tags(vm.id, later)
     (row,) = run("apply")["held"]
-    assert aws.tags(vm.os) == PROD and "take a volume out of AWS Backup selection nightly" in row["reason"]
+    assert (
+        aws.tags(vm.os) == PROD and "take a volume out of AWS Backup selection tagged of plan nightly" in row["reason"]
+    )
     policy('include = ["*", "Environment"]')
     assert [warning["effect"] for warning in run("apply")["warnings"]] == ["leaves"] and aws.tags(vm.os) == later
 
