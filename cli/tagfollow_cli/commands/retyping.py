@@ -1,10 +1,13 @@
 """The `apply` command that covers what the running command covers, for advice to build on."""
 
+from pathlib import Path
+
 import click
 from click.core import ParameterSource
 from msgspec.structs import asdict
 
 from tagfollow.provider import ScopeOptions
+from tagfollow_cli import clouds
 
 _CARRIED_OVER = {*ScopeOptions.__struct_fields__, "vms", "groups", "roles", "ledger", "policy", "rate"}
 
@@ -20,6 +23,14 @@ def apply_command(chosen: ScopeOptions) -> tuple[str, ...]:
         if name not in _CARRIED_OVER or context.get_parameter_source(name) is ParameterSource.ENVIRONMENT:
             continue
         value = values[name]
+        if value and (name == "policy" or (name == "ledger" and not clouds.of_ledger(value))):
+            value = _without_local_folder(value)
         for each in filter(None, value if isinstance(value, tuple) else [value]):
             words += [flag] if each is True else [flag, str(each)]
     return tuple(words)
+
+
+def _without_local_folder(file: str) -> str:
+    """Reports are passed on, so a file outside the working folder gets a placeholder, which fails if it is left in."""
+    path, here = Path(file).expanduser().resolve(), Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else f"FOLDER/{path.name}"

@@ -53,6 +53,11 @@ def undo(
     say_what_is_left_out(fleet.ledgers)
     if run and fleet.complete and not any(next(when.entries(ledger), None) for ledger in fleet.ledgers):
         raise BadInput(f"the run {run} changed nothing here; `tagfollow runs {cloud.name}` lists those that did")
+    written = (line.after for ledger in fleet.ledgers for entry in when.entries(ledger) for line in entry.lines)
+    if value is not None and fleet.complete and value not in written:
+        raise BadInput(
+            f"no change in that period wrote the value {value!r}; `tagfollow runs {cloud.name} RUN` lists them"
+        )
 
     def undoing(context: Context, plan_options: PlanOptions, selection: Selection) -> steps.Steps:
         entries = when.entries(context.ledger)

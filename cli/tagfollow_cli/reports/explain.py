@@ -180,6 +180,8 @@ def _owner(context: Context, key: str, value: str | None, claim: Claim | None, i
         return "nobody", "it is absent"
     if claim and value == claim.theirs:
         return "resource", "a take-over has claimed it and has not replaced it yet"
+    if claim and value in claim.values and claim.origin == "adopted" and not is_wanted:
+        return "tagfollow", "it already matched when tagfollow met it, so it stays although it is not wanted now"
     if claim and value in claim.values:
         return "tagfollow", _ORIGINS[claim.origin]
     if context.options.protects(key) and not is_wanted:  # a pin may want a platform's key

@@ -10,6 +10,7 @@ from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.records import Record
 from tagfollow.ledger.store import Ledger, decode
 from tagfollow.monitor import Problem
+from tagfollow.planning.skips import reason_to_skip
 from tagfollow.policy.digest import digest
 from tagfollow.policy.model import Policy
 from tagfollow.provider import Scope
@@ -141,7 +142,8 @@ class _Look:
         if failures := seen.failures + filtered.failures:
             raise Fault(failures[0].code, failures[0].message)
         matched = (child.id for child in filtered.children if policy.matching(child.id, child.tags))
-        followed = {*policy.pinned, *matched, *(child.id for child in seen.children if child.role)}
+        planned = (child.id for child in seen.children if child.role and not reason_to_skip(child, policy))
+        followed = {*policy.pinned, *matched, *planned}
         counts = [count for id, count in stopped.items() if id in followed]
         return sum(undone for undone, _ in counts), sum(contested for _, contested in counts)
 

@@ -22,7 +22,9 @@ def keeping_backups(plan: Plan, stored: Record | None, options: PlanOptions, rul
         changes = [change for change in plan.changes if change.key in held]
         folded_keys = set(map(options.rules.fold, held))
         wanted = {folded: want for folded, want in plan.wanted.items() if folded not in folded_keys}
-        plan = replace(without(plan, stored, changes, options.rules), wanted=wanted, held=(*plan.held, *held.values()))
+        # What the plan stores without a write still holds for these keys, such as the end of an undo by `--resume`.
+        rest = without(plan, plan.record or stored, changes, options.rules)
+        plan = replace(rest, record=plan.record, wanted=wanted, held=(*plan.held, *held.values()))
     return plan
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tagfollow.cloud.kinds import kind_of
 from tagfollow.ledger.records import Origin, Record
 from tagfollow.model import Child
-from tagfollow.policy.key_classes import class_of, must_not_spread
+from tagfollow.policy.key_classes import is_expiry, must_not_spread
 from tagfollow.policy.model import Policy
 from tagfollow.report import Reason
 
@@ -92,7 +92,7 @@ def _follows_on_history(key: Key, child: Child) -> bool:
         return False
     if key.want is None and must_not_spread(key.name, key.has):
         return True
-    return class_of(key.name, key.has) == "expiry" and bool(child.links or child.upstream)
+    return is_expiry(key.name, key.has) and bool(child.links or child.upstream)
 
 
 def _may_remove(subject: Subject) -> bool:

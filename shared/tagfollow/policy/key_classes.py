@@ -53,24 +53,35 @@ CLASSES: dict[KeyClass, Signs] = {
         )
     ),
     "secret": Signs(
-        words="creds",
-        stems="password passwd passphrase pwd secret token credential apikey accesskey privatekey connectionstring",
+        words="pass pw cred",
+        stems=(
+            "password passwd passphrase pwd secret token credential apikey accesskey accountkey authkey saskey "
+            "privatekey privkey connectionstring connstr"
+        ),
     ),
     "backup": Signs(
-        words="dlm cpm bkp n2ws",
-        stems="backup snapshot retention veeam rubrik cohesity commvault druva clumio veritas acronis zerto shelvery",
+        words="dlm cpm bkp retain n2ws hycu",
+        stems=(
+            "backup snapshot autosnap retention veeam rubrik cohesity commvault druva clumio veritas acronis zerto "
+            "avamar nakivo shelvery"
+        ),
     ),
     "expiry": Signs(
         keys=DELETION_MARKS,
         words="ttl",
-        stems="expire expiry expiration delete deletion terminate termination janitor nuke timetolive",
-    ),
-    "access": Signs(words="abac rbac", stems="access permission classification confidential sensitivity"),
-    "owner": Signs(
-        words="cost cc team dept bu proj prj product app service svc env",
         stems=(
-            "costcenter costcentre costcode budget billing chargeback owner ownedby teamname department businessunit "
-            "project productname application appname appid servicename environment"
+            "expire expiry expiration expiring delete deletion deletable terminate termination destroy purge cleanup "
+            "janitor nuke timetolive removeafter keepuntil retainuntil validuntil"
+        ),
+    ),
+    "access": Signs(
+        words="abac rbac", stems="access permission classification dataclass confidential sensitive sensitivity"
+    ),
+    "owner": Signs(
+        words="cost cc charge team dept bu proj prj product app service svc env",
+        stems=(
+            "costcenter costcentre budget billing chargeback owner ownedby department businessunit project "
+            "application environment"
         ),
     ),
 }
@@ -80,6 +91,8 @@ MASK = "********"
 
 # Ordinary words that happen to contain a stem.
 _LOOKALIKES = re.compile(r"secretar|accessib|accessor|accession|tokeni[sz]|determinat|projection|projector")
+# What is often run together with a short word, as in `teamid`, and the plural's ending.
+_ENDING = re.compile(r"(id|name|code|allocation|policy|days|hours|(?<=...)s)$")
 _CASE_CHANGE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 # Cloud Custodian writes "MESSAGE: ACTION@DATE" under whichever key its policy chooses.
@@ -88,7 +101,7 @@ _CUSTODIAN_MARK = re.compile(r": ?[\w-]+@\d{4}[/-]\d\d?[/-]\d\d?")
 
 def class_of(key: str, value: str | None = None) -> KeyClass:
     """Return the class of a tag. The value matters only when it has the form of a deletion mark."""
-    by_name = _class_by_name(key)
+    by_name = _classes_by_name(key)[0]
     if by_name in ("access", "owner", "other") and _is_custodian_mark(value):
         return "expiry"
     return by_name
@@ -97,6 +110,11 @@ def class_of(key: str, value: str | None = None) -> KeyClass:
 def is_deletion_mark(key: str, value: str | None) -> bool:
     """Return whether the tag schedules the deletion of the one resource that carries it."""
     return DELETION_MARKS.match(key) or _is_custodian_mark(value)
+
+
+def is_expiry(key: str, value: str | None) -> bool:
+    """Return whether the tag shows any sign of expiry, even if an earlier class wins, as in `SnapshotExpiry`."""
+    return "expiry" in _classes_by_name(key) or _is_custodian_mark(value)
 
 
 def must_not_spread(key: str, value: str | None) -> bool:
@@ -114,21 +132,23 @@ def _is_custodian_mark(value: str | None) -> bool:
 
 
 @lru_cache(4096)
-def _class_by_name(key: str) -> KeyClass:
+def _classes_by_name(key: str) -> tuple[KeyClass, ...]:
+    """Return every class that matches, in the table's order and ending with `other`."""
     words = _WORD.findall(_CASE_CHANGE.sub(" ", key).lower())
     phrases = _phrases(words)
     searchable = _LOOKALIKES.sub(" ", " ".join(words))
-    for name, signs in CLASSES.items():
+
+    def matches(signs: Signs) -> bool:
         stems = signs.stems.split()
         has_word = not phrases.isdisjoint([*signs.words.split(), *stems])
-        if signs.keys.match(key) or has_word or any(stem in searchable for stem in stems):
-            return name
-    return "other"
+        return signs.keys.match(key) or has_word or any(stem in searchable for stem in stems)
+
+    return (*(name for name, signs in CLASSES.items() if matches(signs)), "other")
 
 
 def _phrases(words: list[str]) -> set[str]:
-    """Return each word and each run of two or three words, so that `API key` reads as `apikey`, with singulars."""
+    """Return each word, with and without its ending, and each run of two or three, so `API key` reads as `apikey`."""
     pairs = [first + second for first, second in pairwise(words)]
     triples = [pair + third for pair, third in zip(pairs, words[2:], strict=False)]
     phrases = {*words, *pairs, *triples}
-    return phrases | {phrase.removesuffix("s") for phrase in phrases}
+    return phrases | {_ENDING.sub("", phrase) for phrase in phrases}

@@ -98,6 +98,30 @@ def test_a_changed_or_cancelled_expiry_date_reaches_snapshots_and_images(cloud, 
     assert [cloud.tags(id) for id in (*copies, own)] == [later, later, {"DeleteOn": "own"}]
 
 
+def test_a_cancelled_date_leaves_a_snapshot_even_if_its_key_is_also_a_backup_key(cloud, run, policy):
+    policy('follow = ["os", "snapshot"]\ninclude = ["SnapshotExpiry", "Backup"]')
+    vm = cloud.vm({"SnapshotExpiry": "2027-01-05", "Backup": "daily"}, os={})
+    snapshot = cloud.snapshot(vm.os)
+    run("apply")
+    cloud.set_tags(vm.id, {})
+    run("apply")
+    assert cloud.tags(snapshot) == {"Backup": "daily"}
+
+
+def test_undo_refuses_a_value_that_nothing_wrote(cloud, run, tagfollow):
+    cloud.vm({"Cost": "9999"}, os={})
+    run("apply")
+    assert "'999'" in tagfollow("undo", cloud.name, "--since", "1h", "--value", "999", "--yes", exit=2).err
+
+
+def test_explain_does_not_say_that_an_adopted_secret_still_follows(aws, tagfollow, policy):
+    policy('include = ["db_password"]')
+    vm = aws.vm({"db_password": "x"}, os={"db_password": "x"})
+    tagfollow("apply", "aws", "--yes")
+    policy("version = 1")
+    assert "it stays although it is not wanted now" in tagfollow("explain", vm.os).out
+
+
 def test_mirror_leaves_a_backup_products_tags_on_a_snapshot(cloud, run, policy):
     policy('mode = "mirror"\nfollow = ["os", "snapshot"]\nrefresh_snapshots = ["*"]')
     veeam = {"Veeam backup appliance ID": "1", "Veeam policy ID": "2"}
@@ -193,6 +217,9 @@ def test_status_counts_the_keys_that_stopped_following_until_they_follow_again(c
     cloud.tag(vm.os, Team="a")
     run("apply")
     assert contested(3) == 1
+    cloud.tag(vm.id, **{"tagfollow:skip": "true"})
+    assert contested(0) == 0
+    cloud.untag(vm.id, "tagfollow:skip")
     run("apply", "--resume")
     assert contested(0) == 0
 

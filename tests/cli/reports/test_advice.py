@@ -113,9 +113,9 @@ def test_a_leftover_that_holds_a_star_is_not_retired(azure, tagfollow):
 def leftover(azure, tagfollow, policy):
     """A VM for which a whole look advises `retire`, and notes a setting."""
     policy('include = ["Team", "CostCentre"]')
-    vm = azure.vm({"Team": "a"}, os={"Backup": "old"})
+    vm = azure.vm({"Team": "a"}, os={"Trial": "old"})
     whole = tagfollow("plan", "azure").out
-    assert 'retire = ["Backup"]' in whole and "CostCentre" in whole
+    assert 'retire = ["Trial"]' in whole and "CostCentre" in whole
     return vm
 
 

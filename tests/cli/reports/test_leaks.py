@@ -57,3 +57,18 @@ def test_a_bills_files_are_named_without_their_folder(aws, tagfollow, tmp_path, 
     shutil.copy(folder / "may.csv", folder / "may2.csv")
     out = tagfollow("report", "aws", "--key", "CostCenter", "--costs", tmp_path / folder, "--format", format).out
     assert "may2.csv" in out and "ana-private" not in out
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "html"])
+def test_advice_names_no_folder_outside_the_working_one(aws, tagfollow, tmp_path, tmp_path_factory, format):
+    aws.vm({"Team": "a"}, os={"Team": "b"})
+    (tmp_path / "policy.toml").write_text("version = 1")
+    files = ["--policy", tmp_path / "policy.toml", "--ledger", tmp_path_factory.mktemp("ana") / "trial.db"]
+    out = tagfollow("plan", "aws", *files, "--format", format).out
+    assert "--policy policy.toml" in out and "--ledger FOLDER/trial.db" in out and str(tmp_path.parent) not in out
+
+
+def test_the_placeholder_for_a_folder_starts_no_second_ledger(aws, tagfollow):
+    vm = aws.vm({"Team": "a"})
+    out = tagfollow("apply", "aws", "--yes", "--ledger", "FOLDER/trial.db", exit=1).out
+    assert "The ledger trial.db cannot be used" in out and aws.tags(vm.os) == {}

@@ -46,6 +46,17 @@ def test_our_own_copy_is_not_changed_if_that_would_stop_backups(aws, run, policy
     assert [warning["effect"] for warning in run("apply")["warnings"]] == ["leaves"] and aws.tags(vm.os) == later
 
 
+def test_resume_ends_the_undo_of_a_key_that_is_then_held(aws, run):
+    vm = aws.vm(PROD)
+    run("apply")
+    aws.tag(vm.id, Environment="dev")
+    run("undo", run("apply")["run"])
+    aws.backups.manage(PROD)
+    run("apply", "--resume")
+    report = run("apply")
+    assert (report["findings"], len(report["held"]), aws.tags(vm.os)) == ([], 1, PROD)
+
+
 def test_a_key_is_not_held_where_a_named_key_has_the_same_effect(aws, run, policy):
     policy('include = ["*", "Backup"]')
     aws.backups.select("nightly", PROD | {"Backup": "daily"})

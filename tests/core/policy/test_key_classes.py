@@ -16,24 +16,33 @@ KEYS = {
         *("db_password", "DBPASSWORD", "DbAdminPassword", "adminpwd", "PassWord2", "clientsecret", "GitHubTokens"),
         *("API Key", "api-keys", "APIKey", "ssh.private_key", "ConnectionString", "aws_access_key_id"),
         "backup-password",
+        "db_pass",
+        "passcode",
+        "admin_pw",
+        "ConnStr",
+        "StorageAccountKey",
+        "priv_key",
     ],
     "backup": [
         *("Backup", "nobackup", "back-up", "cpm backup", "aws:dlm:lifecycle-policy-id", "DLMPolicy", "Retention"),
         *("Veeam policy ID", "Rubrik_LastBackup", "SnapshotExpiry", "BackupOwner"),
+        *("dlmpolicy", "retain-days", "AutoSnap"),
     ],
     "expiry": [
         *("ExpiresOn", "expiration-date", "ttl", "TTLDays", "ttl2", "time_to_live", "autodelete", "DoNotDelete"),
         *("TerminateAfter", "cloud-nuke-excluded", "custodian_status", "MAID_STATUS", "janitor/expires"),
+        *("AutoDestroy", "KeepUntil", "ttlhours", "auto-cleanup"),
     ],
     "access": ["access-project", "dataaccess", "ABAC", "Permissions", "DataClassification", "Confidentiality"],
     "owner": [
         *("Cost", "CostCenter", "COSTCENTRE", "cc", "Owners", "team", "Dept", "business unit", "BU", "ProjectName"),
         *("product", "App", "service", "env", "Environment", "Billing:Code"),
+        *("teamid", "envname", "costallocation", "ChargeCode"),
     ],
     "other": [
         *("Name", "Throttle", "Seattle", "Accessibility", "Secretariat", "Tokenizer", "feedback-update"),
         *("RollbackUpdate", "Costume", "Steam", "Production", "Approver", "Envoy", "PatchGroup", "map-migrated"),
-        *("", "*", "Größe"),
+        *("", "*", "Größe", "EventBus", "Passenger", "Bypass"),
     ],
 }
 
