@@ -275,18 +275,24 @@ Resources:
                   - !If [FollowsImage, 'ec2:DescribeImages', !Ref 'AWS::NoValue']
                   - !If [HasLoadBalancerPins, 'elasticloadbalancing:DescribeTags', !Ref 'AWS::NoValue']
                 Resource: '*'
-              # A change that would start or stop a backup is held back, and any rule in the region may be the one.
-              - Sid: ReadBackupRules
+              # A change that would start or stop a backup is held back. These lists cannot be limited to a
+              # resource.
+              - Sid: ListBackupRules
                 Effect: Allow
-                Action:
-                  - backup:GetBackupSelection
-                  - backup:ListBackupPlans
-                  - backup:ListBackupSelections
-                  - dlm:GetLifecyclePolicies
-                  - dlm:GetLifecyclePolicy
-                  - rbin:GetRule
-                  - rbin:ListRules
+                Action: ['backup:ListBackupPlans', 'dlm:GetLifecyclePolicies', 'rbin:ListRules']
                 Resource: '*'
+              - Sid: ReadBackupPlans
+                Effect: Allow
+                Action: ['backup:GetBackupSelection', 'backup:ListBackupSelections']
+                Resource: !Sub 'arn:${AWS::Partition}:backup:${AWS::Region}:${AWS::AccountId}:backup-plan:*'
+              - Sid: ReadLifecycles
+                Effect: Allow
+                Action: dlm:GetLifecyclePolicy
+                Resource: !Sub 'arn:${AWS::Partition}:dlm:${AWS::Region}:${AWS::AccountId}:policy/*'
+              - Sid: ReadRecycleBin
+                Effect: Allow
+                Action: rbin:GetRule
+                Resource: !Sub 'arn:${AWS::Partition}:rbin:${AWS::Region}:${AWS::AccountId}:rule/*'
               # The condition demands keys, since DeleteTags with no key deletes every tag.
               - Sid: TagChildren
                 Effect: Allow

@@ -95,6 +95,9 @@ def _arns(call):
             return [f"arn:aws:sqs:{HERE}:{url.rpartition('/')[2]}" for url in call.resources]
         case "elasticloadbalancing" if call.write:
             return [f"arn:aws:elasticloadbalancing:{HERE}:loadbalancer/{call.parameters['LoadBalancerNames.member.1']}"]
+        case "backup" | "dlm" | "rbin":
+            kind = {"backup": "backup-plan:", "dlm": "policy/", "rbin": "rule/"}[call.service]
+            return [f"arn:aws:{call.service}:{HERE}:{kind}{id}" for id in call.resources]
         case "sts":
             return call.resources
     return []

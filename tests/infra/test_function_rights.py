@@ -17,7 +17,7 @@ from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 
 pytestmark = pytest.mark.slow
-READ = re.compile(r":Describe|^(backup|dlm|rbin):(Get|List)")
+READ = re.compile(r":Describe|^(backup:ListBackupPlans|dlm:GetLifecyclePolicies|rbin:ListRules)$")
 PROBE = SyncRequest(probe=True).message()
 # Lambda itself writes the log and polls the queue, as the function's role.
 LAMBDA_NEEDS = {

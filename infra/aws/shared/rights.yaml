@@ -38,17 +38,25 @@
     - HasLoadBalancerPins: elasticloadbalancing:DescribeTags
   Resource: ["*"]
 
-- Sid: ReadBackupRules
-  Why: A change that would start or stop a backup is held back, and any rule in the region may be the one.
-  Action:
-    - backup:GetBackupSelection
-    - backup:ListBackupPlans
-    - backup:ListBackupSelections
-    - dlm:GetLifecyclePolicies
-    - dlm:GetLifecyclePolicy
-    - rbin:GetRule
-    - rbin:ListRules
+- Sid: ListBackupRules
+  Why: A change that would start or stop a backup is held back. These lists cannot be limited to a resource.
+  Action: [backup:ListBackupPlans, dlm:GetLifecyclePolicies, rbin:ListRules]
   Resource: ["*"]
+
+- Sid: ReadBackupPlans
+  Action: [backup:GetBackupSelection, backup:ListBackupSelections]
+  Resource:
+    - arn:${Partition}:backup:${Region}:${AccountId}:backup-plan:*
+
+- Sid: ReadLifecycles
+  Action: [dlm:GetLifecyclePolicy]
+  Resource:
+    - arn:${Partition}:dlm:${Region}:${AccountId}:policy/*
+
+- Sid: ReadRecycleBin
+  Action: [rbin:GetRule]
+  Resource:
+    - arn:${Partition}:rbin:${Region}:${AccountId}:rule/*
 
 - Sid: TagChildren
   Why: The condition demands keys, since DeleteTags with no key deletes every tag.

@@ -58,7 +58,7 @@ class Backups:
 
     def describe(self, service: str, request: Request) -> Call:
         action = _action(service, request)
-        return Call(service, action or request.method, write=action is None)
+        return Call(service, action or request.method, _ID.findall(request.target)[:1], write=action is None)
 
     def perform(self, service: str, request: Request) -> Response:
         id = next(iter(_ID.findall(request.target)), "")
