@@ -10,7 +10,7 @@ from tagfollow.cloud.kinds import DETACHED, kind_of
 from tagfollow.cloud.protocol import Detached, Observation
 from tagfollow.model import Child, Parent, Role, TagRules, Tags
 from tagfollow.planning.options import PlanOptions
-from tagfollow.planning.plan import Plan
+from tagfollow.planning.plan import Plan, tags_after
 from tagfollow.policy.digest import digest
 from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change
@@ -125,7 +125,7 @@ class Inventory:
                 resource.dispute = Cause(failure.code, failure.message)
 
     def _after(self, resource: _Resource) -> str | None:
-        return value_of(self.key, Plan(resource.child, changes=resource.changes).tags_after(), self.rules)
+        return value_of(self.key, tags_after(resource.child, resource.changes), self.rules)
 
     def _cause(self, resource: _Resource) -> Cause | None:
         if resource.dispute or self._after(resource) is not None:

@@ -98,7 +98,7 @@ class Fleet:
         whole.page_facts = self.page_facts
         for label in whole.places:
             _merge(whole, parts[label], label)
-        for context in list(self.contexts.values())[:1]:  # all scopes are of one cloud, except in a replay
+        if context := next(iter(self.contexts.values()), None):  # all scopes are of one cloud, except in a replay
             whole.held = summed(whole.held, context.cloud.rules.fold)
         whole.notes = [*whole.unchecked, *whole.notes]
         return whole

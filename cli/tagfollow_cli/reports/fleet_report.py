@@ -62,7 +62,8 @@ class PageFacts(Struct):
 
     def add_vms(self, seen: Observation, options: PlanOptions) -> None:
         linked = (link.parent for child in seen.children for link in child.links)
-        self.vm_tags.update({vm.id: options.shareable(vm.tags) for vm in (*seen.parents, *linked)})
+        vms = {vm.id: vm for vm in (*seen.parents, *linked)}
+        self.vm_tags.update({id: options.shareable(vm.tags) for id, vm in vms.items()})
 
 
 class FleetReport(Report, kw_only=True):

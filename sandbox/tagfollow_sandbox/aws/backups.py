@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..calls import Call
+from ..cloud import Tags
 from ..server import Request, Response, json_response
 
 SERVICES = ("backup", "dlm", "rbin")
@@ -20,7 +20,6 @@ _READS = {
     ("rbin", "GET", "/rules/ID"): "GetRule",
 }
 _ID = re.compile(r"\d{11}")
-Tags = Mapping[str, str]
 
 
 class Backups:

@@ -82,11 +82,14 @@ def undo(cloud: Cloud, options: PlanOptions, entries: Mapping[str, Sequence[Entr
     def decide(child: Child, record: Record | None, read: Reading) -> Plan:
         return plan_undo(options, entries[child.id], child, record, read)
 
-    return Operation(partial(_with_holders, cloud, options), _approved(options, decide), pausable=False)
+    return _taking_back(cloud, options, decide)
 
 
 def release(cloud: Cloud, options: PlanOptions) -> Operation:
-    decide = partial(plan_release, options)
+    return _taking_back(cloud, options, partial(plan_release, options))
+
+
+def _taking_back(cloud: Cloud, options: PlanOptions, decide: Decide) -> Operation:
     return Operation(partial(_with_holders, cloud, options), _approved(options, decide), pausable=False)
 
 

@@ -12,6 +12,7 @@ from tagfollow.report import BackupWarning, Change, Held
 from .guards import how_to_name
 from .options import PlanOptions
 from .plan import Plan, tags_after
+from .wants import is_named
 from .withholding import without
 
 
@@ -31,8 +32,7 @@ def keeping_backups(plan: Plan, stored: Record | None, options: PlanOptions, rul
 def backup_warnings(child: Child, changes: Collection[Change], rules: BackupRules) -> list[BackupWarning]:
     """Return a warning for each rule that these changes make the child join or leave."""
     warnings = []
-    after = tags_after(child, changes)
-    for rule, joins in _crossed(child, changes, after, rules):
+    for rule, joins, after in _crossed(child, changes, rules):
         keys = rule.turning_keys(child.tags, after, joins)
         effect = f"puts the {rule.noun} into" if joins else f"takes the {rule.noun} out of"
         outcome = rule.on_joining if joins else rule.on_leaving
@@ -42,9 +42,9 @@ def backup_warnings(child: Child, changes: Collection[Change], rules: BackupRule
 
 
 def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[str, Held]:
-    child, after = plan.child, plan.tags_after()
+    child = plan.child
     held: dict[str, Held] = {}
-    for rule, joins in _crossed(child, plan.changes, after, rules):
+    for rule, joins, after in _crossed(child, plan.changes, rules):
         as_asked = tags_after(child, [change for change in plan.changes if _is_named(change, plan, options)])
         if rule.covers(child, as_asked) == joins:
             continue  # the named keys have this effect by themselves
@@ -55,18 +55,16 @@ def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[
     return held
 
 
-def _crossed(child: Child, changes: Collection[Change], after: Tags, rules: BackupRules) -> Iterator[tuple[Rule, bool]]:
-    """Yield each rule that covers the child only before or only after the changes, and whether the child joins it."""
+def _crossed(child: Child, changes: Collection[Change], rules: BackupRules) -> Iterator[tuple[Rule, bool, Tags]]:
+    """Yield each rule that the changes move the child across, whether the child joins it, and the tags afterwards."""
     for rule in rules.reading([change.key for change in changes]):
+        after = tags_after(child, changes)
         joins = rule.covers(child, after)
         if joins != rule.covers(child, child.tags):
-            yield rule, joins
+            yield rule, joins, after
 
 
 def _is_named(change: Change, plan: Plan, options: PlanOptions) -> bool:
     """A wrong spelling counts as named if the key that its value moves to is named."""
-    for key in (change.key, *plan.heirs.get(change.key, ())):
-        want = plan.wanted.get(options.rules.fold(key))
-        if options.names(key) or (want and want.named):
-            return True
-    return False
+    keys = (change.key, *plan.heirs.get(change.key, ()))
+    return any(is_named(key, plan.wanted.get(options.rules.fold(key)), options) for key in keys)

@@ -14,7 +14,7 @@ from .plan import IN_FLIGHT, UNSETTLED
 from .respelling import matches_two
 from .treatments import Subject
 from .verdicts import Key
-from .wants import Want, Wanted
+from .wants import Want, Wanted, is_named
 
 
 class Wrong(Struct, frozen=True):
@@ -76,10 +76,9 @@ def find(subject: Subject, wants: Wanted, read: Reading, pinned: Collection[str]
 def _guard(wrong: Wrong, right: str, wants: Wanted, subject: Subject) -> KeyClass | None:
     """Return the class of a guarded tag that may not move, because nothing names it and it is not our copy."""
     options = subject.options
-    want = wants.get(options.rules.fold(right))
-    if options.names(right) or (want and want.named) or wrong.is_our_copy:
+    if wrong.is_our_copy or is_named(right, wants.get(options.rules.fold(right)), options):
         return None
-    return options.guard(right, wrong.value) or options.guard(wrong.name, wrong.value)
+    return options.guard(right, wrong.value, wrong.name)
 
 
 class _Entry(Struct):

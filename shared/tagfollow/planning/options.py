@@ -41,16 +41,22 @@ class PlanOptions(Struct, frozen=True, dict=True):
         """Return whether the policy or `--take-over` names the key in full. A `Want` can be named for one child too."""
         return key.lower() in self._named
 
-    def guard(self, key: str, value: str | None) -> KeyClass | None:
-        """Return the class of a tag that is guarded and not named, and None for any other tag."""
-        found = class_of(key, value)
-        return found if found in GUARDED and not self.names(key) else None
+    def guard(self, key: str, value: str | None, spelt: str = "") -> KeyClass | None:
+        """Return the class of a tag that is guarded and not named, and None for any other tag.
+
+        `spelt` is the key under which the value was found. That counts too, or a wide pattern in `[keys]` could carry
+        a secret into a harmless key.
+        """
+        if self.names(key):
+            return None
+        if (found := class_of(key, value)) in GUARDED:
+            return found
+        return self.guard(spelt, value) if spelt else None
 
     def follows(self, key: str, value: str | None) -> bool:
         """Return whether a VM's tag is copied to a child that does not have it yet."""
         right = self.right_key(key)
-        is_guarded = not self.names(right) and (self.guard(key, value) or self.guard(right, value))
-        return self.policy.travels(right) and self.may_want(right) and not is_guarded
+        return self.policy.travels(right) and self.may_want(right) and not self.guard(right, value, key)
 
     def shareable(self, tags: Tags, asked: Collection[str] = ()) -> dict[str, str]:
         """Return the tags that a report may repeat: `Name`, those that follow, and the `asked` keys. Never a secret."""

@@ -16,7 +16,7 @@ from .plan import Plan, fit
 from .skips import reason_to_skip
 from .treatments import Subject, as_own_value
 from .verdicts import Key, Verdict, decide
-from .wants import Want, Wanted
+from .wants import Want, Wanted, is_named
 
 
 class _Ruling(Struct):
@@ -144,7 +144,7 @@ def _facts(subject: Subject, folded: str, name: str, want: Want | None, has: str
         claim=narrowed(record.claims.get(folded), has, read),
         restorable=is_forgiven or record.strips.get(folded, 0) < options.policy.restores,
         undone=folded in record.undone and not (is_forgiven or is_right_again),
-        named=options.names(name) or bool(want and want.named),
+        named=is_named(name, want, options),
     )
 
 

@@ -129,9 +129,8 @@ def _allowed(wants: Wanted, options: PlanOptions) -> Wanted:
 
 
 def _with_guard(want: Want, options: PlanOptions) -> Want:
-    """A tag is guarded under its old spelling too, or a wide pattern in `[keys]` could carry a secret along."""
-    guard = options.guard(want.key, want.value) or (want.given and options.guard(want.given, want.value))
-    return want._replace(guard=guard) if guard and not (want.named or options.names(want.key)) else want
+    guard = None if want.named else options.guard(want.key, want.value, want.given)
+    return want._replace(guard=guard) if guard else want
 
 
 def _without_a_vm(child: Child) -> Link:

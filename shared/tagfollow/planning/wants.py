@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tagfollow.policy.key_classes import KeyClass
 
+from .options import PlanOptions
 from .treatments import Treatment, as_copy
 
 
@@ -22,3 +23,8 @@ class Want(NamedTuple):
 
 
 Wanted = dict[str, Want]  # by folded key
+
+
+def is_named(key: str, want: Want | None, options: PlanOptions) -> bool:
+    """Return whether the key is named for the child that has this want, or for every child."""
+    return options.names(key) or (want is not None and want.named)

@@ -107,11 +107,6 @@ def class_of(key: str, value: str | None = None) -> KeyClass:
     return by_name
 
 
-def is_deletion_mark(key: str, value: str | None) -> bool:
-    """Return whether the tag schedules the deletion of the one resource that carries it."""
-    return DELETION_MARKS.match(key) or _is_custodian_mark(value)
-
-
 def is_expiry(key: str, value: str | None) -> bool:
     """Return whether the tag shows any sign of expiry, even if an earlier class wins, as in `SnapshotExpiry`."""
     return "expiry" in _classes_by_name(key) or _is_custodian_mark(value)
@@ -119,7 +114,7 @@ def is_expiry(key: str, value: str | None) -> bool:
 
 def must_not_spread(key: str, value: str | None) -> bool:
     """Return whether even an existing copy of the tag does harm, as a secret or a deletion mark does."""
-    return class_of(key) == "secret" or is_deletion_mark(key, value)
+    return class_of(key) == "secret" or DELETION_MARKS.match(key) or _is_custodian_mark(value)
 
 
 def masked(key: str | None, value: str | None) -> str | None:

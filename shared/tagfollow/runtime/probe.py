@@ -24,36 +24,33 @@ def _failed(action: str, detail: str, *, may_pass: bool) -> Check:
     return Check(action, None, detail, failed=True) if may_pass else Check(action, False, detail)
 
 
+def _tried(action: str, attempt: Callable[[], object]) -> Check:
+    try:
+        attempt()
+    except Fault as fault:
+        return stopped(action, fault)
+    return Check(action, True)
+
+
 def use_ledger(ledger: Ledger) -> Iterator[Check]:
     """Try each kind of write that tagging needs, on scratch rows. The answer itself is stored by another kind."""
-    alone, *together = keys = [f"probe-{os.urandom(6).hex()}" for _ in range(3)]
-    body = Stored().encode()
+    keys, body = [f"probe-{os.urandom(6).hex()}" for _ in range(3)], Stored().encode()
     revisions: dict[str, str] = {}
-    tries: dict[str, Callable[[], list[Swap]]] = {
-        "write a ledger record": lambda: [Swap(alone, body, None)],
-        "write several ledger records at once": lambda: [Swap(key, body, None) for key in together],
-        "delete a ledger record": lambda: [Swap(key, None, revisions[key]) for key in list(revisions)[:1]],
-    }
-    for action, make_swaps in tries.items():
-        if not (swaps := make_swaps()):
-            continue  # nothing could be written, so there is nothing to delete
-        try:
-            revisions |= ledger.swap("control", swaps)
-        except Fault as fault:
-            yield stopped(action, fault)
-        else:
-            yield Check(action, True)
+
+    def create(some: list[str]) -> None:
+        revisions.update(ledger.swap("control", [Swap(key, body, None) for key in some]))
+
+    yield _tried("write a ledger record", lambda: create(keys[:1]))
+    yield _tried("write several ledger records at once", lambda: create(keys[1:]))
+    if revisions:
+        key, revision = next(iter(revisions.items()))
+        yield _tried("delete a ledger record", lambda: ledger.swap("control", [Swap(key, None, revision)]))
     ledger.put("control", dict.fromkeys(keys))
 
 
 def use_queue(enqueue: Callable[[list[str]], None]) -> Check:
     """Send a message that names no work, the way a sweep sends its own."""
-    action = "send to the queue"
-    try:
-        enqueue([SyncRequest().message()])
-    except Fault as fault:
-        return stopped(action, fault)
-    return Check(action, True)
+    return _tried("send to the queue", lambda: enqueue([SyncRequest().message()]))
 
 
 def read_pins(context: Context) -> tuple[list[Check], list[str]]:
