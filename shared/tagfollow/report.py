@@ -32,13 +32,11 @@ class Change(Struct, frozen=True, gc=False):
     refresh: bool = False  # it overwrites what is probably Azure's creation-time copy
 
     @classmethod
-    def of(
-        cls, child: Child, key: str, before: str | None, after: str | None, reason: Reason, *, refresh: bool = False
-    ) -> "Change":
+    def of(cls, child: Child, key: str, before: str | None, after: str | None, reason: Reason) -> "Change":
         action: Literal["add", "update", "remove"] = "add" if before is None else "update"
         if after is None:
             action = "remove"
-        return cls(child.id, child.parents, key, action, before, after, reason, child.role, child.size, refresh=refresh)
+        return cls(child.id, child.parents, key, action, before, after, reason, child.role, child.size)
 
     @property
     def identity(self) -> ChangeIdentity:

@@ -18,7 +18,8 @@ from tagfollow.model import Child, Role
 from tagfollow.planning.backups import backup_warnings
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
-from tagfollow.planning.treatments import as_default, as_pin, is_history
+from tagfollow.planning.treatments import Subject, as_default
+from tagfollow.planning.verdicts import Key
 from tagfollow.planning.wants import Want
 from tagfollow.policy.key_classes import masked
 from tagfollow_cli.text import plain, shown, shown_value
@@ -108,7 +109,7 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
     row = ledger.get("child", [child.id]).get(child.id)
     record = decode(row, Record) if row else Record()
     claims = record.claims if record.identity == child.identity else {}
-    held = child.held(context.cloud.rules)
+    held, subject = child.held(context.cloud.rules), Subject(child, record, context.options)
     entries = [decode(entry, journal.Entry) for entry in ledger.get("journal", record.history).values()]
     tags = []
     rows = (row.key for each in (plan.findings, plan.changes, plan.held) for row in each)
@@ -121,11 +122,11 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
         owner, why = _owner(context, key, value, claim, is_wanted=want is not None)
         if claim and owner == "tagfollow" and claim.origin == "taken":
             why = _how_taken(context, folded, claim, record, entries)
-        is_kept = value is not None and is_history(child, key, context.policy)
+        is_kept = bool(want and value is not None and _keeps(subject, key, value, claim, want))
         is_own_or_kept = is_kept or owner == "resource"
         if want and want.treatment is as_default and is_own_or_kept and value != want.value:
             tags.append(Tag(key, value, owner, why + "; a default does not replace it", None))
-        elif want and is_kept and want.treatment is not as_pin:
+        elif want and is_kept:
             tags.append(Tag(key, value, owner, why + _as_kept(child, value, want), None))
         else:
             tags.append(Tag(key, value, owner, why + _as_wanted(want), want.value if want else None))
@@ -147,6 +148,11 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
     return Explanation(
         child.id, child.role, child.parents, stopped, tags, pending, history, command, bool(record.history)
     )
+
+
+def _keeps(subject: Subject, key: str, value: str, claim: Claim | None, want: Want) -> bool:
+    """Ask the planner's own treatment whether this value stays whatever is wanted, as most do on a snapshot."""
+    return want.treatment(Key(key, want.value, value, claim, restorable=True), subject).history
 
 
 def _as_wanted(want: Want | None) -> str:

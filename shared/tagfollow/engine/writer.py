@@ -214,9 +214,8 @@ class Writer:
             claim = attempt.intent.claims.get(self.cloud.rules.fold(change.key))
             what = change.key, change.before, change.after, change.reason
             origin, pinned = (claim.origin, claim.pinned) if claim else (None, False)
-            refresh = claim is not None and claim.refresh and change.reason == "taken"
             heirs = plan.heirs.get(change.key, ())
-            lines.append(journal.Line(*what, origin, attempt.state(change), pinned, refresh, heirs))
+            lines.append(journal.Line(*what, origin, attempt.state(change), pinned, change.refresh, heirs))
         child = plan.child
         event = next(filter(None, map(self.events.get, child.lineage)), "")
         entry = journal.Entry(

@@ -71,11 +71,14 @@ def _ruled(
     written = {folded: ruling for folded, ruling in rulings.items() if ruling.verdict.write and folded in changed}
     to_store = moves.real_record(subject, misspelt.moves, resting)
     is_first_meeting = stored is None and child.seeded and not charge.pinned
-    intent = _intent(resting, written, charge.pinned) if changes else None
+    intent = None
+    if changes:
+        intent = moves.real_record(subject, misspelt.moves, _intent(resting, written, charge.pinned), changes)
+        changes = tuple(_marked(change, intent, options) for change in changes)
     return Plan(
         child,
         record=to_store if to_store != record or is_first_meeting else None,
-        intent=intent and moves.real_record(subject, misspelt.moves, intent, changes),
+        intent=intent,
         changes=changes,
         findings=found,
         failures=failures,
@@ -172,13 +175,18 @@ def _is_lost(ruling: _Ruling | None) -> bool:
 
 def _proposed(subject: Subject, rulings: Iterable[_Ruling]) -> list[Change]:
     """`enforce` keys come first, and so get the room."""
-    changes = []
-    for key, verdict in ((ruling.key, ruling.verdict) for ruling in rulings):
-        if verdict.write:
-            claim = verdict.claim
-            is_refresh = verdict.write == "taken" and claim is not None and claim.refresh and claim.theirs == key.has
-            changes.append(Change.of(subject.child, key.name, key.has, key.want, verdict.write, refresh=is_refresh))
+    changes = [
+        Change.of(subject.child, ruling.key.name, ruling.key.has, ruling.key.want, ruling.verdict.write)
+        for ruling in rulings
+        if ruling.verdict.write
+    ]
     return sorted(changes, key=lambda change: not subject.options.policy.enforce.match(change.key))
+
+
+def _marked(change: Change, intent: Record, options: PlanOptions) -> Change:
+    """Mark a change that replaces the cloud's own copy, for the report and the journal."""
+    claim = intent.claims.get(options.rules.fold(change.key)) if change.reason == "taken" else None
+    return replace(change, refresh=True) if claim and claim.refresh else change
 
 
 def _findings(subject: Subject, rulings: Iterable[_Ruling]) -> list[Finding]:

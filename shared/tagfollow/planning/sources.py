@@ -43,10 +43,7 @@ def _upstream_tags(wants: Wanted, child: Child, link: Link, options: PlanOptions
     for upstream in child.upstream:
         source = f"its {kind_of(upstream.role).short_noun}'s tag"
         offered = respelt((Want(*tag, source) for tag in sorted(upstream.tags.items())), options)
-        all_follow = all(options.follows(*tag) for tag in upstream.tags.items())
-        meant = (
-            {} if all_follow and not options.policy.tags else followed(upstream, options) | pinned(upstream, options)
-        )
+        meant = followed(upstream, options) | pinned(upstream, options)
         for folded, want in offered.items():
             earlier = wants.get(folded)
             is_our_default = earlier is not None and earlier.treatment is as_default and earlier.value == want.value

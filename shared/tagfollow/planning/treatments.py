@@ -36,7 +36,7 @@ def as_pin(key: Key, subject: Subject) -> Key:
 def as_copy(key: Key, subject: Subject) -> Key:
     child, _, options = subject
     policy = options.policy
-    if is_history(child, key.name, policy):
+    if _is_history(child, key.name, policy):
         return replace(key, history=not _follows_on_history(key, child), remove=policy.remove)
     on_parents = _values_on_parents(key.name, subject)
     return replace(
@@ -75,11 +75,11 @@ def as_own_value(key: Key, subject: Subject) -> Key:
 
 def as_default(key: Key, subject: Subject) -> Key:
     child, _, options = subject
-    history = is_history(child, key.name, options.policy) and not _follows_on_history(key, child)
+    history = _is_history(child, key.name, options.policy) and not _follows_on_history(key, child)
     return replace(key, default=True, fill=True, history=history, remove=_may_remove(subject))
 
 
-def is_history(child: Child, key: str, policy: Policy) -> bool:
+def _is_history(child: Child, key: str, policy: Policy) -> bool:
     """Whether the child keeps the value that it has. One whose VM is gone has nothing left to keep in step with."""
     kind = kind_of(child.role)
     is_refreshed = policy.refresh_snapshots.match(key) and bool(child.links or child.upstream)

@@ -108,6 +108,26 @@ def test_a_cancelled_date_leaves_a_snapshot_even_if_its_key_is_also_a_backup_key
     assert cloud.tags(snapshot) == {"Backup": "daily"}
 
 
+def test_explain_does_not_say_that_a_snapshot_keeps_an_expiry_date_that_follows(cloud, run, tagfollow, policy):
+    policy('follow = ["os", "snapshot"]\ninclude = ["DeleteOn"]')
+    vm = cloud.vm({"DeleteOn": "2027"}, os={})
+    snapshot = cloud.snapshot(vm.os)
+    run("apply")
+    cloud.tag(vm.os, DeleteOn="2030")
+    out = tagfollow("explain", *cloud.scope, snapshot).out
+    assert "next: ~ DeleteOn 2027 → 2030" in out and "keeps the value" not in out
+
+
+def test_a_refresh_under_a_wrong_spelling_is_marked_as_a_refresh(azure, tagfollow, policy):
+    policy(RESPELL)
+    azure.vm({"cost_center": "new"}, os={"cost_center": "old"})
+    changes = tagfollow("plan", "azure", "--format", "json").json["changes"]
+    assert [(row["key"], row["before"], row["refresh"]) for row in changes] == [
+        ("CostCenter", None, False),
+        ("cost_center", "old", True),
+    ]
+
+
 def test_undo_refuses_a_value_that_nothing_wrote(cloud, run, tagfollow):
     cloud.vm({"Cost": "9999"}, os={})
     run("apply")

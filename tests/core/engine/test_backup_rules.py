@@ -74,6 +74,15 @@ def test_a_snapshot_is_not_taken_out_of_recycle_bin(aws, run, policy):
     assert "take a snapshot out of Recycle Bin rule" in row["reason"]
 
 
+@pytest.mark.parametrize("unrelated", [{}, {"Backup": "own"}])
+def test_a_key_that_a_control_tag_gives_to_a_disk_is_named_for_its_snapshot(aws, run, policy, unrelated):
+    policy('follow = ["os", "snapshot"]')
+    aws.backups.retain("EBS_SNAPSHOT", {"Stage": "prod"})
+    snapshot = aws.snapshot(aws.vm({"tagfollow:os:Stage": "prod"}, os=unrelated).os)
+    run("apply")
+    assert aws.tags(snapshot) == {"Stage": "prod"}
+
+
 def test_a_held_key_does_not_pass_through_the_disk_to_its_snapshot(aws, run, policy):
     policy('follow = ["os", "snapshot"]')
     aws.backups.select("nightly", PROD)
