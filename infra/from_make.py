@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow_cli.deploy.parameters import listed, refuse_unknown
 from tagfollow_cli.deploy.programs import az
 from tagfollow_cli.main import main
@@ -69,7 +69,7 @@ def _is_on(name: str, value: str) -> bool:
 def run(target: str, words: Sequence[str]) -> None:
     try:
         sys.argv = ["tagfollow", *arguments(target, words)]
-    except (BadInput, Fault) as error:
+    except (BadInput, CloudError) as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, BadInput) else 1)
     say(shlex.join(sys.argv))

@@ -14,7 +14,7 @@ from boto3 import Session
 from msgspec.structs import replace
 
 from tagfollow import settings
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.report import Report
 from tagfollow.runtime import telemetry
@@ -26,7 +26,7 @@ from . import events, probe
 from .ec2.api import Ec2Api
 from .ec2.cloud import Ec2
 from .ledger import PREFIX, DynamoDbLedger
-from .sdk import faults
+from .sdk import errors
 
 __all__ = ["handler"]
 
@@ -107,11 +107,11 @@ class Function:
         if probes:
             try:
                 self._answer_probe()
-            except Fault as fault:
+            except CloudError as fault:
                 self._log.error("failure", extra={"code": fault.code, "detail": fault.message})
                 back += probes
         for record in back if self._queue_url else ():
-            with suppress(Fault), faults():  # it then comes back after the queue's own, longer time-out
+            with suppress(CloudError), errors():  # it then comes back after the queue's own, longer time-out
                 self._sqs.change_message_visibility(
                     QueueUrl=self._queue_url, ReceiptHandle=record["receiptHandle"], VisibilityTimeout=RETRY_SECONDS
                 )
@@ -123,7 +123,7 @@ class Function:
             return False
         try:
             self._send([again.successor.message()], again.delay)
-        except Fault as fault:
+        except CloudError as fault:
             self._log.error("failure", extra={"code": fault.code, "detail": fault.message})
             return False
         return True
@@ -147,7 +147,7 @@ class Function:
         if bodies and not self._queue_url:
             raise BadInput("work is left over, and TAGFOLLOW_QUEUE_URL names no queue to leave it on")
         for body in bodies:
-            with faults():
+            with errors():
                 self._sqs.send_message(
                     QueueUrl=self._queue_url, MessageBody=body, DelaySeconds=delay, MessageSystemAttributes=_new_trace()
                 )

@@ -9,10 +9,10 @@ from botocore.config import Config
 
 from tagfollow.batches import batches, sized_batches
 from tagfollow.cloud.pace import backoff, in_parallel
-from tagfollow.errors import Fault
-from tagfollow.ledger.store import JournalRow, Ledger, Row, RowKind, Swap, ledger_fault, new_revision
+from tagfollow.errors import CloudError
+from tagfollow.ledger.store import JournalRow, Ledger, Row, RowKind, Swap, ledger_error, new_revision
 
-from .sdk import Clients, faults
+from .sdk import Clients, errors
 
 PREFIX = "dynamodb:"
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_timeout=5, read_timeout=15)
@@ -43,7 +43,7 @@ class DynamoDbLedger(Ledger):
 
     def __init__(self, clients: Clients, table: str) -> None:
         self.name, self._table = PREFIX + table, table
-        with faults():
+        with errors():
             self._client: Any = clients("dynamodb", config=_CONFIG)
 
     def get(self, kind: RowKind, keys: Collection[str]) -> dict[str, Row]:
@@ -64,7 +64,7 @@ class DynamoDbLedger(Ledger):
             query["KeyConditionExpression"] += " AND #key >= :start"
             query["ExpressionAttributeNames"]["#key"] = "key"
             query["ExpressionAttributeValues"][":start"] = {"S": start}
-        with self._faults():
+        with self._errors():
             for page in self._client.get_paginator("query").paginate(
                 TableName=self._table, ConsistentRead=True, **query
             ):
@@ -113,14 +113,14 @@ class DynamoDbLedger(Ledger):
             if not reasons:
                 break
             if refusals := set(reasons) - {_MOVED, _BLAMELESS, *_BUSY}:
-                raise ledger_fault(self.name, f"DynamoDB cancelled a transaction: {', '.join(sorted(refusals))}")
+                raise ledger_error(self.name, f"DynamoDB cancelled a transaction: {', '.join(sorted(refusals))}")
             if moved := {key for (key, _), reason in zip(actions, reasons, strict=True) if reason == _MOVED}:
                 writes = [write for write in writes if write.swap.key not in moved]
             elif (waits := waits + 1) < _TRIES:
                 time.sleep(backoff(waits - 1, 0) / 4)
             else:
                 causes = ", ".join(sorted(_BUSY.intersection(reasons)))
-                raise ledger_fault(self.name, f"DynamoDB keeps cancelling a write: {causes}")
+                raise ledger_error(self.name, f"DynamoDB keeps cancelling a write: {causes}")
         return writes
 
     def _actions(self, kind: RowKind, write: _Write) -> Iterator[dict[str, Any]]:
@@ -144,7 +144,7 @@ class DynamoDbLedger(Ledger):
     def _send(self, actions: list[dict[str, Any]]) -> list[str]:
         """Nothing if they were stored, or else a reason for each. A transaction costs double, so one row goes alone."""
         errors = self._client.exceptions
-        with self._faults():
+        with self._errors():
             try:
                 match actions:
                     case [{"Put": request}]:
@@ -165,22 +165,22 @@ class DynamoDbLedger(Ledger):
         """A batch call that is throttled in part succeeds, and hands back what it left undone."""
         replies, items = [], {self._table: request}
         for retry in range(_TRIES):
-            with self._faults():
+            with self._errors():
                 replies.append(getattr(self._client, operation)(RequestItems=items))
             if not (items := replies[-1].get(rest)):
                 return replies
             time.sleep(backoff(retry, 0) / 4)
-        raise ledger_fault(self.name, "DynamoDB keeps throttling it")
+        raise ledger_error(self.name, "DynamoDB keeps throttling it")
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _errors(self) -> Iterator[None]:
         try:
-            with faults():
+            with errors():
                 yield
-        except Fault as fault:
-            if fault.code == "no-credentials":
+        except CloudError as error:
+            if error.code == "no-credentials":
                 raise
-            raise ledger_fault(self.name, str(fault), absent=fault.code == "ResourceNotFoundException") from None
+            raise ledger_error(self.name, str(error), absent=error.code == "ResourceNotFoundException") from None
 
 
 def _bytes(body: str | None) -> int:

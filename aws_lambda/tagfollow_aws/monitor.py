@@ -9,7 +9,7 @@ from tagfollow.monitor import Alarm, Problem
 
 from .ec2.api import Ec2Api
 from .ec2.listings import INSTANCES
-from .sdk import Clients, faults
+from .sdk import Clients, errors
 
 _QUEUE, _DEAD_LETTERS = "tagfollow", "tagfollow-dead-letters"
 _COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible")]  # a delayed one is no backlog
@@ -39,7 +39,7 @@ class AwsMonitor:
     def dead_letters(self) -> int:
         return self._length(_DEAD_LETTERS)
 
-    @faults()
+    @errors()
     def alarms(self) -> list[Alarm]:
         pages = self._client("cloudwatch").get_paginator("describe_alarms").paginate(AlarmNamePrefix="tagfollow-")
         is_heard = cache(self._is_heard)
@@ -53,17 +53,17 @@ class AwsMonitor:
             for alarm in page["MetricAlarms"]
         ]
 
-    @faults()
+    @errors()
     def event_problems(self) -> list[Problem]:
         """Shadow trails are those of other regions, or of the organisation, that cover this region too."""
         trails = self._client("cloudtrail").describe_trails(includeShadowTrails=True)["trailList"]
         return [] if any(self._logs_writes(trail["TrailARN"]) for trail in trails) else [_NO_TRAIL]
 
-    @faults()
+    @errors()
     def send(self, body: str) -> None:
         self._client("sqs").send_message(QueueUrl=self._url(_QUEUE), MessageBody=body)
 
-    @faults()
+    @errors()
     def _length(self, queue: str) -> int:
         counts = self._client("sqs").get_queue_attributes(QueueUrl=self._url(queue), AttributeNames=_COUNTS)
         return sum(int(counts["Attributes"].get(name, 0)) for name in _COUNTS)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tagfollow.cloud.kinds import DETACHED, DISKS, KINDS
 from tagfollow.cloud.pace import retry_read
 from tagfollow.engine.context import Context
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.heartbeat import Check
 from tagfollow.model import Role, Tags
 from tagfollow.policy.pin_forms import type_of
@@ -16,7 +16,7 @@ from tagfollow.runtime.probe import list_filtered, read_pins, stopped
 
 from .ec2.api import Ec2Api, Item
 from .ec2.listings import ADDRESSES, FOLLOWERS, INSTANCES, INTERFACES, OWN_IMAGES, VOLUMES, Listing
-from .sdk import faults
+from .sdk import errors
 
 _LISTINGS: dict[Role, Listing] = {
     **dict.fromkeys((*DISKS, DETACHED), VOLUMES),
@@ -58,8 +58,8 @@ def _read(api: Ec2Api, listing: Listing, noun: str) -> tuple[Check, list[Item]]:
         options["MaxResults"] = 5
     try:
         items, _ = api.page(replace(listing, options=options))
-    except Fault as fault:
-        return stopped(f"read {noun}", fault), []
+    except CloudError as error:
+        return stopped(f"read {noun}", error), []
     return Check(f"read {noun}", True), items
 
 
@@ -74,10 +74,10 @@ def _dry_run(action: str, call: Callable[..., Any], ids: list[str], tags: Tags) 
         return Check(action, None, "It found none to try it on.")
     listed = [{"Key": key, "Value": value} for key, value in tags.items()]
     try:
-        retry_read(faults()(lambda: call(DryRun=True, Resources=ids, Tags=listed)))
-    except Fault as fault:
-        if fault.code.endswith("NotFound"):
-            return Check(action, None, str(fault))
-        if fault.code != "DryRunOperation":
-            return stopped(action, fault)
+        retry_read(errors()(lambda: call(DryRun=True, Resources=ids, Tags=listed)))
+    except CloudError as error:
+        if error.code.endswith("NotFound"):
+            return Check(action, None, str(error))
+        if error.code != "DryRunOperation":
+            return stopped(action, error)
     return Check(action, True)

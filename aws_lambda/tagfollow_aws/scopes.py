@@ -11,7 +11,7 @@ from botocore.credentials import AssumeRoleCredentialFetcher, CredentialProvider
 from botocore.exceptions import BotoCoreError
 
 from tagfollow.cloud.protocol import Cloud
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
 from tagfollow.provider import Scope, ScopeOptions, Sought
@@ -23,7 +23,7 @@ from .ec2.names import named
 from .events import is_region
 from .ledger import PREFIX, DynamoDbLedger
 from .monitor import AwsMonitor
-from .sdk import caller_identity, faults
+from .sdk import caller_identity, errors
 
 _SESSIONS = threading.RLock()  # clients are safe to share between threads, and making them is not
 
@@ -41,7 +41,7 @@ class AwsScope:
         return AwsScope(self.session, region, self.identity, self._how)
 
     def client(self, service: Any, **options: Any) -> Any:
-        with _SESSIONS, faults():
+        with _SESSIONS, errors():
             try:
                 return self.session.client(service, region_name=self.region, **options)
             except ValueError as error:
@@ -72,7 +72,7 @@ class AwsScope:
         return self.table(PREFIX + "tagfollow")
 
     def regions(self) -> list["AwsScope"]:
-        with faults():
+        with errors():
             names = sorted(region["RegionName"] for region in self.client("ec2").describe_regions()["Regions"])
         return list(map(self.at, names))
 
@@ -88,7 +88,7 @@ class AwsScope:
     def organisation(self, role: str) -> list["AwsScope"]:
         """The caller's own account is read as the caller, since Organizations puts no role there."""
         partition, own = self.caller["Arn"].split(":")[1], self.caller["Account"]
-        with faults():
+        with errors():
             accounts = list(self.client("organizations").get_paginator("list_accounts").paginate().search("Accounts"))
         return [
             AwsScope(self.session, self.region, own, self._how)
@@ -144,21 +144,21 @@ def _ways(options: ScopeOptions) -> Iterator[_Way | Failure]:
         try:
             accounts = [home.assume(role) for role in options.assume_roles]
             accounts += home.organisation(options.all_accounts) if options.all_accounts else []
-        except Fault as fault:
-            yield Failure.of(f"the organisation of {home.label}", fault)
+        except CloudError as error:
+            yield Failure.of(f"the organisation of {home.label}", error)
             continue
         for account in accounts or [home]:
             must_ask = account is home and len(profiles) > 1  # a profile does not say which account it is for
             try:
                 id = home.caller["Account"] if must_ask else account.identity
-            except Fault as fault:
-                yield Failure.of(home.label, fault)
+            except CloudError as error:
+                yield Failure.of(home.label, error)
                 continue
             try:
                 chosen = account.regions() if options.all_regions else list(map(account.at, options.regions))
                 yield from (_Way(id, scope) for scope in chosen or [account])
-            except Fault as fault:
-                yield Failure.of(f"the regions of {account.label}", fault)
+            except CloudError as error:
+                yield Failure.of(f"the regions of {account.label}", error)
 
 
 def _home(profile: str | None, options: ScopeOptions) -> AwsScope:

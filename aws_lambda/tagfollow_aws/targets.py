@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.provider import ScopeOptions, Target
 from tagfollow.report import Failure
 
 from .scopes import AwsScope, chosen_scopes
-from .sdk import faults
+from .sdk import errors
 
 _ABSENT = ("ResourceNotFoundException", "NonExistentQueue", "QueueDoesNotExist")
 
@@ -29,7 +29,7 @@ class AwsTarget:
             profile = self._chosen_by.get("--profile")
             return ["--profile", profile] if profile else [], {}
         credentials: Any = self.scope.session.get_credentials()
-        with faults():
+        with errors():
             role = credentials.get_frozen_credentials()
         return [], {
             "AWS_ACCESS_KEY_ID": role.access_key,
@@ -40,10 +40,10 @@ class AwsTarget:
 
     def stack(self, name: str) -> dict[str, str] | None:
         try:
-            with faults():
+            with errors():
                 (found,) = self.scope.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
-        except Fault as fault:
-            if fault.code == "ValidationError" and "does not exist" in fault.message:
+        except CloudError as error:
+            if error.code == "ValidationError" and "does not exist" in error.message:
                 return None
             raise
         return {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())}
@@ -55,27 +55,27 @@ class AwsTarget:
         return _exists(lambda: self.scope.client("dynamodb").describe_table(TableName=name))
 
     def delete_table(self, name: str) -> None:
-        with faults():
+        with errors():
             self.scope.client("dynamodb").delete_table(TableName=name)
 
     def logging_trail(self, other_than: str) -> str | None:
         client = self.scope.client("cloudtrail")
-        with faults():
+        with errors():
             arns = (trail["TrailARN"] for trail in client.describe_trails()["trailList"] if trail["Name"] != other_than)
             return next((arn for arn in arns if client.get_trail_status(Name=arn)["IsLogging"]), None)
 
     def organisation(self) -> tuple[str, str]:
-        with faults():
+        with errors():
             found = self.scope.client("organizations").describe_organization()["Organization"]
         return found["Id"], found["MasterAccountId"]
 
     def upload(self, bucket: str, key: str, body: bytes) -> None:
-        with faults():
+        with errors():
             self.scope.client("s3").put_object(Bucket=bucket, Key=key, Body=body)
 
     def empty_bucket(self, bucket: str) -> None:
         client = self.scope.client("s3")
-        with faults():
+        with errors():
             for key in client.get_paginator("list_objects_v2").paginate(Bucket=bucket).search("Contents[].Key || `[]`"):
                 client.delete_object(Bucket=bucket, Key=key)
 
@@ -88,10 +88,10 @@ def chosen_targets(options: ScopeOptions) -> Iterator[Target | Failure]:
 
 def _exists(look: Callable[[], object]) -> bool:
     try:
-        with faults():
+        with errors():
             look()
-    except Fault as fault:
-        if fault.code.endswith(_ABSENT):
+    except CloudError as error:
+        if error.code.endswith(_ABSENT):
             return False
         raise
     return True

@@ -17,7 +17,7 @@ from azure.data.tables import TableClient, TableEntity, TableTransactionError, U
 from tagfollow.batches import sized_batches
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.errors import BadInput
-from tagfollow.ledger.store import Ledger, Row, RowKind, Swap, ledger_fault, new_revision
+from tagfollow.ledger.store import Ledger, Row, RowKind, Swap, ledger_error, new_revision
 
 from . import ids
 from .arm.api import first_line
@@ -46,7 +46,7 @@ class TableLedger(Ledger):
         return {key: _row(entity) for key, entity in self._entities(kind, keys).items()}
 
     def scan(self, kind: RowKind, start: str = "", stop: str = "") -> Iterator[Row]:
-        with self._faults():
+        with self._errors():
             yield from map(
                 _row, self._query(kind, "RowKey ge @a and RowKey lt @b", start and _row_key(start), stop or "~", 1000)
             )
@@ -63,7 +63,7 @@ class TableLedger(Ledger):
 
         kept = [Swap(key, body, None) for key, body in bodies.items() if body is not None]
         gone = [self._entity(kind, key, "") for key, body in bodies.items() if body is None]
-        with self._faults():
+        with self._errors():
             list(in_parallel(upsert, self._transactions(kind, kept)))
             list(in_parallel(self._table.delete_entity, gone))  # in a transaction, one absent row would fail all
 
@@ -85,7 +85,7 @@ class TableLedger(Ledger):
         """
         stamp = new_revision()
         while swaps:
-            with self._faults():
+            with self._errors():
                 try:
                     replies = self._table.submit_transaction([self._operation(kind, swap, stamp) for swap in swaps])
                     return {s.key: str(r.get("etag") or "deleted") for s, r in zip(swaps, replies, strict=True)}
@@ -117,7 +117,7 @@ class TableLedger(Ledger):
         """
 
         def read(first: str, last: str, size: int) -> list[TableEntity]:
-            with self._faults():
+            with self._errors():
                 return list(islice(self._query(kind, "RowKey ge @a and RowKey le @b", first, last, size), size))
 
         wanted = set(keys)
@@ -142,13 +142,13 @@ class TableLedger(Ledger):
         return {"PartitionKey": f"{self._subscription}.{kind}", "RowKey": _row_key(key), "key": key, **pieces}
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _errors(self) -> Iterator[None]:
         try:
             yield
         except AzureError as error:
             code = _code(error)
             cause = f"{code}: {first_line(error)}" if code else first_line(error)
-            raise ledger_fault(self.name, cause, absent=code == "TableNotFound") from None
+            raise ledger_error(self.name, cause, absent=code == "TableNotFound") from None
 
 
 def _code(error: AzureError) -> str:

@@ -11,7 +11,7 @@ from azure.core.exceptions import AzureError
 from azure.storage.queue import QueueClient
 
 from tagfollow.documents import dig
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.monitor import Alarm, Problem
 
 from . import ids
@@ -30,7 +30,7 @@ _UNDELIVERED = Problem(
 def queue_beside(table_url: str, name: str, credential: TokenCredential) -> QueueClient:
     """The ledger and the queues share a storage account."""
     if not (match := re.match(r"(https://[^/]+?)\.table\.([^/]+)/", table_url)):
-        raise Fault("no-queue", f"The address {table_url} does not say where its account's queues are.")
+        raise CloudError("no-queue", f"The address {table_url} does not say where its account's queues are.")
     account = f"{match[1]}.queue.{match[2]}"
     return QueueClient(account, name, credential, retry_total=0, connection_timeout=10, read_timeout=30)
 
@@ -59,13 +59,13 @@ class AzureMonitor:
         """Event Grid's own dead letters are blobs that name their callers, so this reads the alert on them."""
         alerts = [alert for alert in self._metric_alerts if alert["name"] == "tagfollow-dead-letters"]
         if not alerts:
-            raise Fault("no-alert", "The alert tagfollow-dead-letters was not found.")
+            raise CloudError("no-alert", "The alert tagfollow-dead-letters was not found.")
         states = list(self._api.list(f"{alerts[0]['id']}/status", _METRIC_VERSION, dict[str, Any]))
         found = set(dig(states, "properties", "status"))
         if "Unhealthy" in found:
             return [_UNDELIVERED]
         if found - {"Healthy"}:
-            raise Fault("no-state", "Azure does not know the state of the alert tagfollow-dead-letters.")
+            raise CloudError("no-state", "Azure does not know the state of the alert tagfollow-dead-letters.")
         return []
 
     def send(self, body: str) -> None:
@@ -83,7 +83,7 @@ class AzureMonitor:
                 yield queue
         except AzureError as error:
             code = getattr(error, "error_code", None) or "unreachable"
-            raise Fault(getattr(code, "value", str(code)), f"The queue {name}: {first_line(error)}") from None
+            raise CloudError(getattr(code, "value", str(code)), f"The queue {name}: {first_line(error)}") from None
 
     @cached_property
     def _metric_alerts(self) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tagfollow.cloud.kinds import KINDS, found_through, upstream_of
 from tagfollow.engine.context import Context
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.heartbeat import Check
 from tagfollow.model import Container
 from tagfollow.runtime.probe import list_filtered, read_pins, stopped
@@ -37,8 +37,8 @@ def checks(api: ArmApi, context: Context) -> Iterator[Check]:
 def _read(api: ArmApi, type: str, noun: str) -> Check:
     try:
         next(api.list(f"/subscriptions/{api.subscription}/providers/{type}", VERSIONS[type], dict[str, Any]), None)
-    except Fault as fault:
-        return stopped(f"read {noun}", fault)
+    except CloudError as error:
+        return stopped(f"read {noun}", error)
     return Check(f"read {noun}", True)
 
 
@@ -49,8 +49,8 @@ def _read_container(api: ArmApi, container: Container) -> Check:
             api.get(root, CONTAINER_VERSIONS[container])
         else:
             next(api.list(f"{root}/resourcegroups", CONTAINER_VERSIONS[container], dict[str, Any]), None)
-    except Fault as fault:
-        return stopped(action, fault)
+    except CloudError as error:
+        return stopped(action, error)
     return Check(action, True)
 
 
@@ -59,8 +59,8 @@ def _may_tag(api: ArmApi) -> Check:
     path = f"/subscriptions/{api.subscription}{_PERMISSIONS}"
     try:
         roles = list(api.list(path, _PERMISSIONS_VERSION, dict[str, Any]))
-    except Fault as fault:
-        return Check("write tags", None, f"It cannot list its own permissions. {fault}", failed=fault.retry)
+    except CloudError as error:
+        return Check("write tags", None, f"It cannot list its own permissions. {error}", failed=error.retry)
     if any(_cover(role.get("actions") or ()) and not _cover(role.get("notActions") or ()) for role in roles):
         return Check("write tags", True)
     return Check("write tags", False, f"None of its roles on the subscription has {_WRITE}.")

@@ -10,7 +10,7 @@ from azure.identity import DefaultAzureCredential
 
 from tagfollow.cloud.protocol import Cloud
 from tagfollow.documents import dig
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
 from tagfollow.provider import Scope, ScopeOptions, Sought
@@ -50,7 +50,7 @@ class AzureScope:
         """Whoever may read only some of its groups still finds what is in them."""
         try:
             return self.name or names.subscriptions(api).get(self.label, "")
-        except Fault:
+        except CloudError:
             return ""
 
     def stored_name(self) -> str:
@@ -68,14 +68,14 @@ class AzureScope:
         path = f"/subscriptions/{self.label}/resourceGroups/{self.group}/providers/Microsoft.Storage/storageAccounts"
         try:
             accounts = list(ArmApi(self._credential, 1).list(path, "2023-01-01", dict[str, Any]))
-        except Fault as fault:
-            if fault.code == "ResourceGroupNotFound":
+        except CloudError as error:
+            if error.code == "ResourceGroupNotFound":
                 return None
             raise
         ours = [account for account in accounts if account["name"].startswith("tagfollow")]
         endpoints = dig(ours, "properties", "primaryEndpoints", "table")
         if len(endpoints) > 1:
-            raise Fault("ambiguous-ledger", f"The resource group {self.group} has several ledgers. Give --ledger.")
+            raise CloudError("ambiguous-ledger", f"The resource group {self.group} has several ledgers. Give --ledger.")
         return self.table(endpoints[0].rstrip("/") + "/tagfollow") if endpoints else None
 
 
@@ -92,8 +92,8 @@ def chosen_scopes(
     if is_wide or not given or not all(map(_subscription_id, given)):
         try:
             listed = names.all_subscriptions(ArmApi(credential, 1))
-        except Fault as fault:
-            yield Failure.of("the list of subscriptions", fault)
+        except CloudError as error:
+            yield Failure.of("the list of subscriptions", error)
             return
     visible = names.usable(listed)
     chosen = [_subscription_id(text) or _named(text, visible) for text in given]
@@ -106,8 +106,8 @@ def chosen_scopes(
     for group in groups:
         try:
             chosen += _under(group, ArmApi(credential, 1), disabled=listed.keys() - visible.keys())
-        except Fault as fault:
-            yield Failure.of(f"the management group {group}", fault)
+        except CloudError as error:
+            yield Failure.of(f"the management group {group}", error)
     yield from (AzureScope(credential, id, visible.get(id, "")) for id in dict.fromkeys(chosen))
 
 
@@ -115,7 +115,7 @@ def _under(group: str, api: ArmApi, disabled: set[str]) -> list[str]:
     """One that the caller cannot see stays in, so that it is reported as unread."""
     if found := [id for id in management_groups.subscriptions_under(api, group) if id not in disabled]:
         return found
-    raise Fault("no-subscriptions", "It holds no subscription that is enabled.")
+    raise CloudError("no-subscriptions", "It holds no subscription that is enabled.")
 
 
 def _subscription_id(text: str) -> str:

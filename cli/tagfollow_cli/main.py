@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from tagfollow import __version__
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 
 from .text import plain
 
@@ -79,7 +79,7 @@ def main() -> None:
     except BadInput as error:
         click.echo("error: " + "\n".join(map(plain, str(error).split("\n"))), err=True)
         sys.exit(2)
-    except Fault as fault:
+    except CloudError as fault:
         click.echo(plain(f"error: {fault.message} ({fault.code})"), err=True)
         sys.exit(1)
     except UnicodeEncodeError as error:  # an argument in another encoding than the locale's

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-FaultKind = Literal["transient", "unanswered", "key", "permanent", "cancelled"]
+ErrorKind = Literal["transient", "unanswered", "key", "permanent", "cancelled"]
 
 
 class BadInput(Exception):
     """An event, policy, setting or argument that cannot be used. The message names it and the cause."""
 
 
-class Fault(Exception):
+class CloudError(Exception):
     """A call to a cloud or a ledger that did not succeed.
 
     transient   refused and worth another try: throttling, a busy resource, an expired token
@@ -19,7 +19,7 @@ class Fault(Exception):
     cancelled   never sent, because a person said to stop
     """
 
-    def __init__(self, code: str, message: str, kind: FaultKind = "permanent", retry_after: float = 0) -> None:
+    def __init__(self, code: str, message: str, kind: ErrorKind = "permanent", retry_after: float = 0) -> None:
         super().__init__(f"{code}: {message}")
         self.code = code
         self.message = message
@@ -31,9 +31,9 @@ class Fault(Exception):
         return self.kind in ("transient", "unanswered", "cancelled")
 
 
-class Presumed(Fault):
+class PresumedError(CloudError):
     """The refusal of a call that held other keys or resources too, and that was not taken apart."""
 
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, error: CloudError) -> None:
         note = "It was not tried alone, since others were refused alike. Each run tries a few more."
-        super().__init__(fault.code, f"{fault.message} ({note})", fault.kind)
+        super().__init__(error.code, f"{error.message} ({note})", error.kind)

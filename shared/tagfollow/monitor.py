@@ -17,7 +17,7 @@ class Alarm(Struct, frozen=True):
 
 
 class Monitor(Protocol):
-    """One scope. Each look needs its own rights, and raises `Fault` without them."""
+    """One scope. Each look needs its own rights, and raises `CloudError` without them."""
 
     event_source: str  # what `event_problems` looks at, for a note that it could not
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from .errors import Fault
+from .errors import CloudError
 from .model import Child, Role
 
 FindingKind = Literal["conflict", "contested", "ambiguous", "skipped", "unsettled", "accepted", "stale", "required"]
@@ -83,8 +83,8 @@ class Failure(Struct, frozen=True):
     place: str = ""
 
     @classmethod
-    def of(cls, resource: str, fault: Fault, parents: tuple[str, ...] = (), key: str | None = None) -> "Failure":
-        return cls(resource, key, fault.code, fault.message, parents, fault.retry)
+    def of(cls, resource: str, error: CloudError, parents: tuple[str, ...] = (), key: str | None = None) -> "Failure":
+        return cls(resource, key, error.code, error.message, parents, error.retry)
 
 
 class Held(Struct, frozen=True):

@@ -13,8 +13,8 @@ from tagfollow.cloud.backup_rules import NO_RULES
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
-from tagfollow.errors import Fault
-from tagfollow.ledger.store import Ledger, ledger_fault
+from tagfollow.errors import CloudError
+from tagfollow.ledger.store import Ledger, ledger_error
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy.file import PolicyText
 from tagfollow.report import Report, new_run
@@ -26,11 +26,11 @@ from world import SETTLE, Crash, Rows
 
 HOUR = 3600
 REFUSALS = {
-    "throttled": Fault("Throttled", "slow down", "transient"),
-    "locked": Fault("Locked", "locked"),
-    "bad key": Fault("TagPolicy", "not this tag", "key"),
+    "throttled": CloudError("Throttled", "slow down", "transient"),
+    "locked": CloudError("Locked", "locked"),
+    "bad key": CloudError("TagPolicy", "not this tag", "key"),
 }
-TIMED_OUT = Fault("Timeout", "no answer", "unanswered")
+TIMED_OUT = CloudError("Timeout", "no answer", "unanswered")
 # What becomes of the next write: to the cloud, or for the last two to the ledger.
 FATES = ("done", *REFUSALS, "late", "lost", "ledger refuses", "ledger unanswered")
 
@@ -219,7 +219,7 @@ class Process(Ledger):
         self.world.ledger_writes += 1
         stored = None if fate == "ledger refuses" else store(kind, rows)
         if fate != "done":
-            raise ledger_fault(self.name, fate)
+            raise ledger_error(self.name, fate)
         return stored
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from botocore.config import Config
 
 from tagfollow.cloud.backup_rules import BackupRules, Rule
-from tagfollow.errors import Fault
-from tagfollow_aws.sdk import ONE_TRY, Clients, faults
+from tagfollow.errors import CloudError
+from tagfollow_aws.sdk import ONE_TRY, Clients, errors
 
 from .rules import RETAINED_TYPES, lifecycle_rule, retention_rule, selection_rule
 
@@ -26,10 +26,10 @@ class Service(NamedTuple):
 
     def read(self, clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
         try:
-            with faults():
+            with errors():
                 yield from self.rules(clients, account_arn)
         except (LookupError, TypeError, AttributeError, ValueError):  # botocore takes any 200 for an answer
-            raise Fault("bad-reply", "The reply is not in the service's format.") from None
+            raise CloudError("bad-reply", "The reply is not in the service's format.") from None
 
 
 def _selections(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
@@ -56,8 +56,8 @@ def _retention_rules(clients: Clients, account_arn: Callable[[], str]) -> Iterat
     for resource_type in RETAINED_TYPES:
         try:
             entries = _ask(_list, rbin, "list_rules", "Rules", ResourceType=resource_type)
-        except Fault as fault:
-            if fault.code != "ValidationException":
+        except CloudError as error:
+            if error.code != "ValidationException":
                 raise
             continue  # Recycle Bin does not have this type in this region
         for entry in entries:
@@ -94,9 +94,9 @@ def read_rules(clients: Clients, account_arn: Callable[[], str]) -> BackupRules:
         try:
             for rule in service.read(clients, account_arn):
                 rules.append(rule)  # one at a time, to keep those that were read before a fault
-        except Fault as fault:
+        except CloudError as error:
             unread.append(
-                f"The rules of {service.title} could not be read ({str(fault).rstrip('.')}), so only key names "
+                f"The rules of {service.title} could not be read ({str(error).rstrip('.')}), so only key names "
                 f"decide which changes are held back. Reading them needs {service.permissions}."
             )
     return BackupRules(tuple(rules), tuple(unread))
@@ -115,8 +115,8 @@ def _unless_deleted(read: Callable[..., Any], *arguments: Any, **options: str) -
     """Nothing for what was deleted after it was listed."""
     try:
         return _ask(read, *arguments, **options)
-    except Fault as fault:
-        if fault.code != "ResourceNotFoundException":
+    except CloudError as error:
+        if error.code != "ResourceNotFoundException":
             raise
         return ()
 
@@ -124,11 +124,11 @@ def _unless_deleted(read: Callable[..., Any], *arguments: Any, **options: str) -
 def _ask(read: Callable[..., Any], *arguments: Any, **options: str) -> Any:
     """Throttling gets one more try. A time-out gets none, because an event or a report is waiting."""
     try:
-        with faults():
+        with errors():
             return read(*arguments, **options)
-    except Fault as fault:
-        if fault.kind != "transient":
+    except CloudError as error:
+        if error.kind != "transient":
             raise
     time.sleep(_PAUSE)
-    with faults():
+    with errors():
         return read(*arguments, **options)

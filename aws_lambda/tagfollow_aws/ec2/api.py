@@ -8,9 +8,9 @@ from typing import Any
 from tagfollow.batches import batches
 from tagfollow.cloud.pace import Bucket, retry_read
 from tagfollow.cloud.protocol import Veto
-from tagfollow.errors import Fault, Presumed
+from tagfollow.errors import CloudError, PresumedError
 from tagfollow.model import Tags
-from tagfollow_aws.sdk import ONE_TRY, Clients, faults
+from tagfollow_aws.sdk import ONE_TRY, Clients, errors
 
 from .listings import INSTANCES, TAGS, Listing, listing_of
 from .replies import parse_lightly
@@ -23,7 +23,7 @@ REFUSALS_OF_A_RULE = 16
 
 class Ec2Api:
     def __init__(self, clients: Clients, rate: float) -> None:
-        with faults():
+        with errors():
             self.client: Any = clients("ec2", config=ONE_TRY)
         parse_lightly(self.client)
         self._reads = Bucket(100, 20, rate)
@@ -32,7 +32,7 @@ class Ec2Api:
     def page(self, listing: Listing, token: str = "", **options: Any) -> tuple[list[Item], str]:
         def read() -> Any:
             self._reads.take()
-            with faults():
+            with errors():
                 position = {"NextToken": token} if token else {}
                 return getattr(self.client, listing.operation)(**listing.options, **options, **position)
 
@@ -59,7 +59,7 @@ class Ec2Api:
         for batch in batches(values, MAX_FILTER_VALUES):
             yield from self.every(listing, Filters=[{"Name": name, "Values": batch}])
 
-    def tag(self, calls: Sequence[Call], remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
+    def tag(self, calls: Sequence[Call], remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
         """One bad id fails a call whole, so a refused call is halved until that id is alone.
 
         Once many ids in a row were refused alone, and alike, the rule is presumed to cover all. Each call that is left
@@ -73,34 +73,34 @@ class Ec2Api:
             yield from vetoed.items()
             if not (ids := [id for id in ids if id not in vetoed]):
                 continue
-            fault = self._tag(ids, tags, remove)
-            if fault is None:
+            error = self._tag(ids, tags, remove)
+            if error is None:
                 in_a_row.clear()
-            elif len(ids) > 1 and _may_concern_one(fault, ids):
-                if in_a_row[fault.code] < REFUSALS_OF_A_RULE:
+            elif len(ids) > 1 and _may_concern_one(error, ids):
+                if in_a_row[error.code] < REFUSALS_OF_A_RULE:
                     due += [(ids[len(ids) // 2 :], tags), (ids[: len(ids) // 2], tags)]
                     continue
-                fault = Presumed(fault)
-            elif fault.code.endswith("NotFound"):
+                error = PresumedError(error)
+            elif error.code.endswith("NotFound"):
                 if listing_of(ids[0]) is not TAGS:  # it is too new or just deleted, and the next read tells which
-                    fault = Fault(fault.code, fault.message, "transient")
-            elif fault.kind == "permanent":
-                in_a_row[fault.code] += 1
-            yield from ((id, fault) for id in ids)
+                    error = CloudError(error.code, error.message, "transient")
+            elif error.kind == "permanent":
+                in_a_row[error.code] += 1
+            yield from ((id, error) for id in ids)
 
-    def _tag(self, ids: list[str], tags: Tags, remove: bool) -> Fault | None:
+    def _tag(self, ids: list[str], tags: Tags, remove: bool) -> CloudError | None:
         if not tags:
             raise ValueError("DeleteTags without tags deletes every tag")
         try:
-            with faults():
+            with errors():
                 call = self.client.delete_tags if remove else self.client.create_tags
                 call(Resources=ids, Tags=[{"Key": key, "Value": value} for key, value in tags.items()])
-        except Fault as fault:
-            return fault
+        except CloudError as error:
+            return error
         return None
 
 
-def _may_concern_one(fault: Fault, ids: Collection[str]) -> bool:
+def _may_concern_one(error: CloudError, ids: Collection[str]) -> bool:
     """A tag policy is enforced by type of resource."""
     types = {id.rpartition("-")[0] for id in ids}
-    return fault.kind == "permanent" or (fault.kind == "key" and len(types) > 1)
+    return error.kind == "permanent" or (error.kind == "key" and len(types) > 1)

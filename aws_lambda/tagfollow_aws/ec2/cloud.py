@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tagfollow.batches import batches
 from tagfollow.cloud.backup_rules import BackupRules
 from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surveyed, Veto, Write
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Parent, Role
 from tagfollow.policy.pin_forms import EC2_TYPES
 from tagfollow.report import Failure
@@ -57,8 +57,8 @@ class Ec2:
         for kind, asked in alike.items():
             try:
                 found = self._fetch(kind, asked)
-            except Fault as fault:
-                seen.failures += [Failure.of(id, fault) for id in asked]
+            except CloudError as error:
+                seen.failures += [Failure.of(id, error) for id in asked]
             else:
                 seen.children += found
                 seen.missing += sorted(set(asked).difference(child.id for child in found))
@@ -83,11 +83,11 @@ class Ec2:
             if not (listing is INSTANCES and items.instance(item).parent.leaving):
                 yield items.bare(listing, item)
 
-    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | Fault]:
+    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
         try:
             return {id: instance.parent for id, instance in lookup.read_instances(self._api, ids).items()}
-        except Fault as fault:
-            return dict.fromkeys(ids, fault)
+        except CloudError as error:
+            return dict.fromkeys(ids, error)
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
         return lambda id: {}
@@ -95,7 +95,7 @@ class Ec2:
     def backup_rules(self) -> BackupRules:
         return self._backups.current()
 
-    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
+    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
         alike = defaultdict(list)
         for child, tags in writes:
             if child.id.startswith("arn:"):

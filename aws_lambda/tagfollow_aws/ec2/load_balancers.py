@@ -5,9 +5,9 @@ from typing import Any
 
 from tagfollow.cloud.pace import Bucket, retry_read
 from tagfollow.cloud.protocol import Veto
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Tags
-from tagfollow_aws.sdk import ONE_TRY, Clients, faults
+from tagfollow_aws.sdk import ONE_TRY, Clients, errors
 
 
 class LoadBalancers:
@@ -24,13 +24,13 @@ class LoadBalancers:
 
         try:
             (description,) = retry_read(read)["TagDescriptions"]
-        except Fault as fault:
-            if fault.code == "LoadBalancerNotFound":
+        except CloudError as error:
+            if error.code == "LoadBalancerNotFound":
                 return None
             raise
         return {tag["Key"]: tag.get("Value", "") for tag in description.get("Tags", ())}
 
-    def tag(self, arn: str, tags: Tags, remove: bool, veto: Veto) -> Fault | None:
+    def tag(self, arn: str, tags: Tags, remove: bool, veto: Veto) -> CloudError | None:
         if vetoed := self._calls.admit([arn], veto):
             return vetoed[arn]
         try:
@@ -40,12 +40,12 @@ class LoadBalancers:
                 self._call(arn, "remove_tags", Tags=[{"Key": key} for key in tags])
             else:
                 self._call(arn, "remove_tags", TagKeys=list(tags))
-        except Fault as fault:
-            return fault
+        except CloudError as error:
+            return error
         return None
 
     def _call(self, arn: str, operation: str, **request: Any) -> Any:
-        with faults():
+        with errors():
             if name := _classic_name(arn):
                 return getattr(self._client("elb"), operation)(LoadBalancerNames=[name], **request)
             return getattr(self._client("elbv2"), operation)(ResourceArns=[arn], **request)

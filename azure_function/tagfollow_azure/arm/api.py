@@ -26,7 +26,7 @@ from azure.mgmt.core.tools import get_arm_endpoints
 from tagfollow import __version__
 from tagfollow.cloud.pace import Bucket, backoff, retry_read
 from tagfollow.cloud.protocol import Veto
-from tagfollow.errors import BadInput, Fault, FaultKind
+from tagfollow.errors import BadInput, CloudError, ErrorKind
 from tagfollow.model import Tags
 from tagfollow_azure import ids
 from tagfollow_azure.rules import RULES
@@ -98,7 +98,7 @@ class ArmApi:
         """None if it does not exist."""
         try:
             return self._tags_of(id) if tags_only else self._resource(id)
-        except Fault as fault:
+        except CloudError as fault:
             if fault.code in _GONE:
                 return None
             raise
@@ -119,7 +119,7 @@ class ArmApi:
             yield from page.value
             url = page.next_link
 
-    def tag(self, id: str, tags: Tags, remove: bool, veto: Veto) -> Fault | None:
+    def tag(self, id: str, tags: Tags, remove: bool, veto: Veto) -> CloudError | None:
         """The Tags API, since a PATCH of the resource itself would replace all of its tags."""
         if vetoed := self._writes.admit([id.lower()], veto):
             return vetoed[id.lower()]
@@ -127,23 +127,23 @@ class ArmApi:
         url = self._url(id + TAGS_PATH, TAGS_VERSION)
         try:
             reply = self._send("PATCH", url, body)
-        except Fault as fault:
+        except CloudError as fault:
             return fault
         if reply.status_code != 202:
             return None
         try:
             error = self._await(reply)
-        except Fault as fault:  # a role that may tag need not be allowed to poll
+        except CloudError as fault:  # a role that may tag need not be allowed to poll
             error = None if self._comes_to_show(id, tags, remove) else Error(fault.code, fault.message)
         if error is None:
             return None
-        return Fault(error.code, f"The write was accepted and not seen to succeed. {error.message}", "unanswered")
+        return CloudError(error.code, f"The write was accepted and not seen to succeed. {error.message}", "unanswered")
 
     def _await(self, accepted: HttpResponse) -> Error | None:
-        """Gives why the operation did not succeed. Raises `Fault` if it cannot be polled."""
+        """Gives why the operation did not succeed. Raises `CloudError` if it cannot be polled."""
         operation = accepted.headers.get("Azure-AsyncOperation")
         if not (url := operation or accepted.headers.get("Location")):
-            raise Fault("unanswered", "Azure named no operation to poll.")
+            raise CloudError("unanswered", "Azure named no operation to poll.")
         end, pause = time.monotonic() + POLL_SECONDS, 0.5
         while time.monotonic() < end:
             reply = self._read(url)
@@ -163,7 +163,7 @@ class ArmApi:
                 time.sleep(backoff(look - 1, 0))
             try:
                 held = {RULES.fold(key): value for key, value in (self._resource(id).tags or {}).items()}
-            except Fault:
+            except CloudError:
                 return False
             standing = [held.get(RULES.fold(key)) == value for key, value in tags.items()]
             if not any(standing) if remove else all(standing):
@@ -175,7 +175,9 @@ class ArmApi:
 
     def _read(self, url: str) -> HttpResponse:
         if urlsplit(url).hostname != urlsplit(self.endpoint).hostname:  # our token would go with the request
-            raise Fault("foreign-link", f"Azure's reply points at {urlsplit(url).hostname}, not at {self.endpoint}.")
+            raise CloudError(
+                "foreign-link", f"Azure's reply points at {urlsplit(url).hostname}, not at {self.endpoint}."
+            )
 
         return self._paced(partial(self._send, "GET", url))
 
@@ -214,12 +216,12 @@ class ArmApi:
             reply.read()  # streamed, or the pipeline would parse the JSON too
         except ClientAuthenticationError as error:
             message = f"No Azure credential could be had. Run `az login`. {first_line(error)}"
-            raise Fault("no-credentials", message, "transient") from None
+            raise CloudError("no-credentials", message, "transient") from None
         except AzureError as error:
             if isinstance(error, HttpResponseError) and (error.status_code or 0) >= 300:
                 raise _refusal(method, cast(HttpResponse, error.response)) from None
             code = "unreachable" if isinstance(error, ServiceRequestError) else "unanswered"
-            raise Fault(code, f"{self.endpoint} did not answer: {first_line(error)}", "unanswered") from None
+            raise CloudError(code, f"{self.endpoint} did not answer: {first_line(error)}", "unanswered") from None
         if reply.status_code >= 300:
             raise _refusal(method, reply)
         return reply
@@ -236,7 +238,7 @@ def _decode(reply: HttpResponse, shape: type[T]) -> T:
         except msgspec.ValidationError:  # ARM leaves out what it lacks, but one null must not fail a whole list
             return msgspec.convert(_without_nulls(msgspec.json.decode(reply.content)), shape)
     except msgspec.MsgspecError as error:
-        raise Fault("bad-reply", f"Azure's reply cannot be read: {error}", "unanswered") from None
+        raise CloudError("bad-reply", f"Azure's reply cannot be read: {error}", "unanswered") from None
 
 
 def _without_nulls(value: Any) -> Any:
@@ -245,20 +247,20 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _refusal(method: str, reply: HttpResponse) -> Fault:
+def _refusal(method: str, reply: HttpResponse) -> CloudError:
     status = reply.status_code
     try:
         error = _unwrapped(_decode(reply, Outcome).error or Error())
-    except Fault:
+    except CloudError:
         error = Error()
     code = error.code or f"HTTP{status}"
-    kind: FaultKind = "key" if code.startswith(_KEY) else "permanent"
+    kind: ErrorKind = "key" if code.startswith(_KEY) else "permanent"
     # A write's 404 is a resource that is too new or just deleted; the next read tells which.
     if status in (401, 429) or code in _BUSY or ((status == 404 or code in _GONE) and method != "GET"):
         kind = "transient"
     elif status >= 500 or status == 408 or code in _BROKEN:
         kind = "unanswered"
-    return Fault(code, error.message or f"Azure answered {status} {reply.reason}.", kind, _retry_after(reply))
+    return CloudError(code, error.message or f"Azure answered {status} {reply.reason}.", kind, _retry_after(reply))
 
 
 def _unwrapped(error: Error) -> Error:

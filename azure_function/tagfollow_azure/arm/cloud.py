@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from tagfollow.cloud.backup_rules import NO_RULES, BackupRules
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surveyed, Veto, Write
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Parent, Role
 from tagfollow.policy.pin_forms import is_arm_type
 from tagfollow_azure.ids import split
@@ -61,11 +61,11 @@ class Arm:
         path, where = f"/subscriptions/{self.name}/resources", f"resourceType eq '{type}'"
         return map(on_its_own, self._api.list(path, RESOURCES_VERSION, Resource, where=where))
 
-    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | Fault]:
+    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
         reader = Reader(self._api)
         reader.read_machines(ids)
-        faults = {id: fault for id in ids if (fault := reader.fault(id))}
-        return {**faults, **{id: m.parent for id, m in reader.machines.items()}}
+        errors = {id: error for id in ids if (error := reader.error(id))}
+        return {**errors, **{id: m.parent for id, m in reader.machines.items()}}
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
         return ContainerReader(self._api, inherited, lists)
@@ -74,6 +74,6 @@ class Arm:
         """Azure Backup chooses disks by id, not by tag."""
         return NO_RULES
 
-    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
+    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
         sent = in_parallel(lambda write: self._api.tag(write[0].spelling, write[1], remove, veto), writes)
-        return ((child.id, fault) for (child, _), fault in sent)
+        return ((child.id, error) for (child, _), error in sent)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Container, Containers, Tags
 from tagfollow_azure import ids
 
@@ -20,37 +20,37 @@ class ContainerReader:
     def __init__(self, api: ArmApi, inherited: Collection[Container], lists: bool) -> None:
         self._api, self._inherited, self._lists = api, inherited, lists
         self._root = f"/subscriptions/{api.subscription}"
-        self._read: dict[str, Tags | Fault] = {}
+        self._read: dict[str, Tags | CloudError] = {}
 
-    def __call__(self, id: str) -> Containers | Fault:
+    def __call__(self, id: str) -> Containers | CloudError:
         found: dict[Container, Tags] = {}
         for container in self._inherited:
             path = self._root if container == "subscription" else f"{self._root}/resourcegroups/{ids.split(id).group}"
             if path not in self._read:
                 self._read[path] = self._tags(container, path)
-            if isinstance(held := self._read[path], Fault):
+            if isinstance(held := self._read[path], CloudError):
                 return held
             found[container] = held
         return found
 
-    def _tags(self, container: Container, path: str) -> Tags | Fault:
+    def _tags(self, container: Container, path: str) -> Tags | CloudError:
         listed = self._groups if self._lists and container == "resource_group" else {}
-        if isinstance(listed, Fault):
+        if isinstance(listed, CloudError):
             return _unreadable(path, listed)
         try:
             return listed[path] if path in listed else tags(self._api.get(path, CONTAINER_VERSIONS[container]))
-        except Fault as fault:
-            return _unreadable(path, fault)
+        except CloudError as error:
+            return _unreadable(path, error)
 
     @cached_property
-    def _groups(self) -> dict[str, Tags] | Fault:
+    def _groups(self) -> dict[str, Tags] | CloudError:
         try:
             listed = self._api.list(f"{self._root}/resourcegroups", CONTAINER_VERSIONS["resource_group"], Resource)
             return {group.id.lower(): tags(group) for group in listed}
-        except Fault as fault:
-            return fault
+        except CloudError as error:
+            return error
 
 
-def _unreadable(path: str, fault: Fault) -> Fault:
-    message = f"It inherits from {path}, whose tags cannot be read. {fault.message}"
-    return Fault(fault.code, message, fault.kind, fault.retry_after)
+def _unreadable(path: str, error: CloudError) -> CloudError:
+    message = f"It inherits from {path}, whose tags cannot be read. {error.message}"
+    return CloudError(error.code, message, error.kind, error.retry_after)

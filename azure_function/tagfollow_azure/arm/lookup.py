@@ -84,8 +84,8 @@ class Lookup:
         for id, way in reversed(self._ways.items()):
             if way in failures:
                 failures[id] = replace(failures[way], resource=id)
-            elif fault := self._reader.fault(way):
-                failures[id] = Failure.of(id, fault)
+            elif error := self._reader.error(way):
+                failures[id] = Failure.of(id, error)
             else:
                 continue
             self._seen.failures.append(failures[id])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.cloud.protocol import Observation
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Role
 from tagfollow.report import Failure
 from tagfollow_azure import ids as resource_ids
@@ -22,7 +22,7 @@ class Reader:
 
     def __init__(self, api: ArmApi, *, tags_suffice: bool = False) -> None:
         self._api, self._tags_suffice = api, tags_suffice
-        self._results: dict[str, Resource | Fault | None] = {}
+        self._results: dict[str, Resource | CloudError | None] = {}
         self._holders: dict[str, str] = {}  # each interface's VM
         self.machines: dict[str, Machine] = {}
 
@@ -41,8 +41,8 @@ class Reader:
         children = []
         for resource in resources:
             id, vms = resource.id.lower(), tuple(owners(resource))
-            if fault := next(filter(None, map(self.fault, vms)), None):
-                seen.failures.append(Failure.of(id, fault, vms))
+            if error := next(filter(None, map(self.error, vms)), None):
+                seen.failures.append(Failure.of(id, error, vms))
             elif (linked := child(resource, self.machines, named.get(id))).links:
                 children.append(linked)
                 if linked.role == "nic" and not linked.skip:
@@ -55,20 +55,20 @@ class Reader:
         self.read_machines(map(source, captures))
         children = []
         for capture in captures:
-            if fault := self.fault(vm := source(capture)):
-                seen.failures.append(Failure.of(capture.id.lower(), fault, (vm,)))
+            if error := self.error(vm := source(capture)):
+                seen.failures.append(Failure.of(capture.id.lower(), error, (vm,)))
             else:
                 children.append(captured(role, capture, self.machines))
         return children
 
-    def fault(self, id: str) -> Fault | None:
-        return found if isinstance(found := self._results.get(id), Fault) else None
+    def error(self, id: str) -> CloudError | None:
+        return found if isinstance(found := self._results.get(id), CloudError) else None
 
     def account_for(self, seen: Observation, ids: Iterable[str], named: Mapping[str, Machine]) -> None:
         """Add to `seen` those of `ids` that are missing or could not be read."""
         for id in ids:
-            if fault := self.fault(id):
-                seen.failures.append(Failure.of(id, fault, (named[id].parent.id,) if id in named else ()))
+            if error := self.error(id):
+                seen.failures.append(Failure.of(id, error, (named[id].parent.id,) if id in named else ()))
             elif id in self._results and self._results[id] is None:
                 seen.missing.append(id)
 
@@ -79,13 +79,13 @@ class Reader:
         vm = resource.properties.virtual_machine
         return replace(resource, managed_by=vm.id) if vm else resource
 
-    def _read(self, id: str, *, tags_only: bool = False) -> Resource | Fault | None:
+    def _read(self, id: str, *, tags_only: bool = False) -> Resource | CloudError | None:
         try:
             return self._api.resource(id, tags_only=tags_only)
-        except Fault as fault:
+        except CloudError as error:
             # A role that was written for release 1.0 may read a pinned image by its tags alone.
-            is_denied = fault.code == "AuthorizationFailed" and resource_ids.split(id).type in CAPTURES.values()
-            return self._read(id, tags_only=True) if is_denied and self._tags_suffice and not tags_only else fault
+            is_denied = error.code == "AuthorizationFailed" and resource_ids.split(id).type in CAPTURES.values()
+            return self._read(id, tags_only=True) if is_denied and self._tags_suffice and not tags_only else error
 
 
 def name_children(seen: Observation, machines: Iterable[Machine], roles: Collection[Role]) -> dict[str, Machine]:

@@ -7,7 +7,7 @@ from tagfollow.batches import batches
 from tagfollow.cloud.cursor import Stage
 from tagfollow.cloud.kinds import DETACHED, DISKS, found_through, upstream_of
 from tagfollow.cloud.protocol import Detached, Observation, Selection, Surveyed
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Role
 from tagfollow_azure import ids
 
@@ -164,7 +164,7 @@ class Survey:
             scope = f"/subscriptions/{self._subscription}" + (group and f"/resourceGroups/{group}")
             try:
                 yield from self._api.list(f"{scope}/providers/{type}", VERSIONS[type], Resource)
-            except Fault as fault:
-                if fault.code != "ResourceGroupNotFound":
+            except CloudError as error:
+                if error.code != "ResourceGroupNotFound":
                     raise
                 self._absent_groups.add(group)

@@ -14,7 +14,7 @@ from tagfollow.planning.plan import Plan, tags_after
 from tagfollow.policy.digest import digest
 from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change
-from tagfollow_cli.reports.allocation import Row
+from tagfollow_cli.render.allocation import Row
 
 from .causes import Cause, value_of, why_unallocated
 

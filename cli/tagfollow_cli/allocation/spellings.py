@@ -14,8 +14,8 @@ from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow.policy.spellings import MAX_ENTRIES
 from tagfollow.quoting import toml_key, toml_string
-from tagfollow_cli.reports.advice import has_pattern
-from tagfollow_cli.reports.allocation import PolicyLines, Spelling
+from tagfollow_cli.render.advice import has_pattern
+from tagfollow_cli.render.allocation import PolicyLines, Spelling
 
 Entries = Mapping[str, Patterns]  # a table of the policy: `[keys]`, or one key's `[values]`
 

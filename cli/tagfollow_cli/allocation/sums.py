@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tagfollow.bills import BillFormats
 from tagfollow_cli.bills.bill import Bill
-from tagfollow_cli.reports.allocation import (
+from tagfollow_cli.render.allocation import (
     Allocation,
     BeforeAndAfter,
     BillTotals,
@@ -25,8 +25,8 @@ from tagfollow_cli.reports.allocation import (
     VmShare,
     money,
 )
-from tagfollow_cli.reports.allocation_text import summary
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.allocation_text import summary
+from tagfollow_cli.render.fleet_report import FleetReport
 
 from .causes import CAUSES, VM_LACKS_KEY, Advice
 from .inventory import Inventory

@@ -4,8 +4,8 @@ import sys
 from typing import NoReturn
 
 from tagfollow.report import Failure
-from tagfollow_cli.reports.fleet_report import FleetReport
-from tagfollow_cli.reports.output import Output
+from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.output import Output
 from tagfollow_cli.text import say
 
 

@@ -8,8 +8,8 @@ from tagfollow.engine.context import Context
 from tagfollow.provider import Scope
 from tagfollow_cli.fleet.connection import why_nothing_is_written
 from tagfollow_cli.fleet.fleet import account_for
-from tagfollow_cli.reports.explain import Explanation, explanations, lines
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.explain import Explanation, explanations, lines
+from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.text import plain, say
 
 from . import options

@@ -5,7 +5,7 @@ from typing import get_args
 
 from tagfollow.report import Failure, FindingKind
 from tagfollow_cli.fleet.run import FleetRun
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 
 FAIL_ON = (*get_args(FindingKind), "held", "backup", "unmatched")
 _NEED_BACKUP_RULES = ("backup", "held")

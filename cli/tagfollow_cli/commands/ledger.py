@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.report import Failure
 from tagfollow_cli import clouds
 from tagfollow_cli.fleet.connection import open_ledger, say_what_is_left_out
@@ -50,8 +50,8 @@ def copy_ledger(source: str, destination: str, **given: Any) -> None:
             try:
                 sources.append(open_ledger(scope, source))
                 click.echo(plain(f"{title(scope)}: {copy(sources[-1], open_ledger(scope, destination))}"))
-            except Fault as fault:
-                failures.append(Failure.of(scope.label, fault))
+            except CloudError as error:
+                failures.append(Failure.of(scope.label, error))
         say_what_is_left_out(sources)
     else:
         for name in SqliteLedger(source, "").scopes():

@@ -17,7 +17,7 @@ from tagfollow_cli import clouds
 from tagfollow_cli.fleet import names
 from tagfollow_cli.fleet.connection import Connection
 from tagfollow_cli.fleet.fleet import Fleet
-from tagfollow_cli.reports.output import Output
+from tagfollow_cli.render.output import Output
 
 from .retyping import apply_command
 

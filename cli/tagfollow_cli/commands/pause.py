@@ -13,7 +13,7 @@ from tagfollow.provider import Provider, Scope
 from tagfollow_cli.fleet.fleet import Act, Fleet, account_for
 from tagfollow_cli.fleet.names import title
 from tagfollow_cli.fleet.pausing import TargetedPause
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.text import plain
 
 from . import options

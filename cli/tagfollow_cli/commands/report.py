@@ -11,8 +11,8 @@ from tagfollow.provider import Provider
 from tagfollow_cli.allocation.inventory import Inventory
 from tagfollow_cli.allocation.sums import allocate
 from tagfollow_cli.fleet.run import FleetRun, following
-from tagfollow_cli.reports.allocation import Allocation
-from tagfollow_cli.reports.output import Output
+from tagfollow_cli.render.allocation import Allocation
+from tagfollow_cli.render.output import Output
 from tagfollow_cli.text import say
 
 from . import options
@@ -60,10 +60,10 @@ def report(
 
 
 def _show(output: Output, allocation: Allocation) -> None:
-    from tagfollow_cli.reports.allocation_table import markdown, sheet_rows, table
+    from tagfollow_cli.render.allocation_table import markdown, sheet_rows, table
 
     if output.format == "html":
-        from tagfollow_cli.reports.page.allocation import allocation_page
+        from tagfollow_cli.render.page.allocation import allocation_page
 
         click.echo(allocation_page(allocation).encode(), nl=False)
     elif output.format == "markdown":

@@ -10,8 +10,8 @@ from tagfollow.engine.context import Context
 from tagfollow.provider import Provider, Scope
 from tagfollow_cli.fleet.connection import say_what_is_left_out
 from tagfollow_cli.fleet.unconfirmed import confirmed_by_reading
-from tagfollow_cli.reports.fleet_report import FleetReport
-from tagfollow_cli.reports.runs import Run, RunList, Step, period, steps
+from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.runs import Run, RunList, Step, period, steps
 from tagfollow_cli.text import plain
 
 from . import options

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tagfollow.cloud.kinds import choosable_roles
 from tagfollow.cloud.protocol import Selection
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.digest import digest
 from tagfollow.policy.file import given_policy
 from tagfollow.provider import Provider, Scope
@@ -17,7 +17,7 @@ from tagfollow_cli.fleet.connection import NO_LEDGER
 from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_cli.fleet.plan_file import SavedOptions, SavedPlace, SavedPlan, read_plan, write_plan
 from tagfollow_cli.fleet.run import FleetRun, following
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 
 from .options import Options
 
@@ -109,5 +109,5 @@ def _among(scopes: Iterable[Scope | Failure], places: dict[str, SavedPlace]) -> 
         try:
             if scope.stored_name() in places:
                 yield scope
-        except Fault as fault:
-            yield Failure.of(scope.label, fault)
+        except CloudError as error:
+            yield Failure.of(scope.label, error)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.pin_forms import is_arm_type
 from tagfollow.provider import Provider, ScopeOptions
@@ -154,10 +154,10 @@ def _twice(step: Callable[[], Any]) -> Any:
     """A role that was assigned moments ago may not work yet, and each service words that in its own way."""
     try:
         return step()
-    except Fault as fault:
-        if "InvalidTemplate" in fault.message:
+    except CloudError as error:
+        if "InvalidTemplate" in error.message:
             raise
-        say(fault.message)
+        say(error.message)
         say(f"New roles can be slow to apply, so this is tried once more in {ROLE_SECONDS} s.")
         time.sleep(ROLE_SECONDS)
         return step()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow_cli.text import say
 
 from .files import ROOT
@@ -150,5 +150,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except Fault as fault:
-        sys.exit(fault.message)
+    except CloudError as error:
+        sys.exit(error.message)

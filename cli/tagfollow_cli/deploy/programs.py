@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 
 UV = (sys.executable, "-m", "uv", "--system-certs")
 
@@ -21,7 +21,7 @@ def run(
 ) -> None:
     """The program's own output is the progress report, so it goes to stderr."""
     if subprocess.run(command, env=os.environ | dict(variables), cwd=folder, stdout=2).returncode:
-        raise Fault(f"{what.split()[0]}-failed", f"`{what}` failed; its own message is above.")
+        raise CloudError(f"{what.split()[0]}-failed", f"`{what}` failed; its own message is above.")
 
 
 def az(*arguments: str, absent: str = "") -> Any:
@@ -33,7 +33,7 @@ def az(*arguments: str, absent: str = "") -> Any:
         return json.loads(done.stdout or "null")
     if absent and absent in done.stderr:
         return None
-    raise Fault("az-failed", " ".join(done.stderr.split()))
+    raise CloudError("az-failed", " ".join(done.stderr.split()))
 
 
 @contextmanager

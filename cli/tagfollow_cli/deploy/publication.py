@@ -2,7 +2,7 @@
 
 import time
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.store import Ledger
 from tagfollow.policy.file import PolicyText
@@ -18,9 +18,9 @@ def publish(label: str, ledger: Ledger, policy: PolicyText, token: str, tries: i
             paused = pauses.EVERYTHING in pauses.paused(ledger)
             say(f"{label}: deployed" + (", and paused until `tagfollow unpause`" if paused else ""))
             return
-        except Fault as fault:
+        except CloudError as error:
             if not left:
                 outcome = "It is deployed, but commands will not see its policy or pause until a function has run."
-                raise Fault(fault.code, f"{outcome} {fault.message}") from None
+                raise CloudError(error.code, f"{outcome} {error.message}") from None
             say(f"{label}: waiting for the right to use the ledger")
             time.sleep(WAIT_SECONDS)

@@ -7,14 +7,14 @@ from typing import Generic, NamedTuple, TypeVar
 import click
 
 from tagfollow.cloud.protocol import Selection
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import PolicyText
 from tagfollow.provider import Scope, Target
 from tagfollow.report import Failure
 from tagfollow_cli.fleet.connection import Connection
 from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_cli.fleet.run import FleetRun, following
-from tagfollow_cli.reports.output import Output
+from tagfollow_cli.render.output import Output
 from tagfollow_cli.text import say
 
 T = TypeVar("T", bound=Target)
@@ -44,10 +44,10 @@ class Rollout(Generic[T]):
         for target in self.targets:
             try:
                 results[target] = step(target)
-            except (BadInput, Fault) as error:
+            except (BadInput, CloudError) as error:
                 if is_alone:
                     raise
-                self._fail(target.scope.label, error.message if isinstance(error, Fault) else str(error))
+                self._fail(target.scope.label, error.message if isinstance(error, CloudError) else str(error))
         self.targets = list(results)
         self._stop_if_none_is_left()
         return results
@@ -78,12 +78,14 @@ class Rollout(Generic[T]):
             raise unfinished(self.failed)
 
 
-def unfinished(labels: Iterable[str]) -> Fault:
-    return Fault("unfinished", f"It failed in {', '.join(labels)}. Mend the cause and run the same command again.")
+def unfinished(labels: Iterable[str]) -> CloudError:
+    return CloudError("unfinished", f"It failed in {', '.join(labels)}. Mend the cause and run the same command again.")
 
 
-def no_plan(labels: Iterable[str]) -> Fault:
-    return Fault("no-plan", f"It was not deployed, as {', '.join(labels)} could not be read. --no-plan goes on anyway.")
+def no_plan(labels: Iterable[str]) -> CloudError:
+    return CloudError(
+        "no-plan", f"It was not deployed, as {', '.join(labels)} could not be read. --no-plan goes on anyway."
+    )
 
 
 def show_plan(scopes: Iterable[Scope | Failure], text: PolicyText) -> list[str]:

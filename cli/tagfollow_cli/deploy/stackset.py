@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.provider import Provider, ScopeOptions
 from tagfollow.report import Failure
 from tagfollow_cli.text import say
@@ -108,7 +108,7 @@ def _all(cloud: Provider, options: ScopeOptions) -> list[Region]:
     found = []
     for region in regions(cloud, options):
         if isinstance(region, Failure):
-            raise Fault(region.code, region.message)
+            raise CloudError(region.code, region.message)
         found.append(region)
     return found
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.provider import Scope
 from tagfollow_cli.status.look import probe
 from tagfollow_cli.text import say
@@ -20,6 +20,6 @@ def functions_work(scopes: Sequence[Scope], seconds: float) -> bool:
     if report.failures:
         unchecked = f"It is deployed, and NOT checked in {', '.join(row.place for row in report.failures)}."
         if not all(row.code.startswith(_NO_RIGHT) for row in report.failures):
-            raise Fault("unchecked", f"{unchecked} Run `tagfollow status --probe`.")
+            raise CloudError("unchecked", f"{unchecked} Run `tagfollow status --probe`.")
         say(f"{unchecked} Run `tagfollow status --probe` with the right to send to its queue.")
     return not broken

@@ -5,9 +5,9 @@ import sys
 import click
 
 from tagfollow.errors import BadInput
-from tagfollow_cli.reports.fleet_report import FleetReport
-from tagfollow_cli.reports.output import Output
-from tagfollow_cli.reports.table import table
+from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.output import Output
+from tagfollow_cli.render.table import table
 
 from .run import FleetRun
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tagfollow import settings
 from tagfollow.engine.context import Context
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.store import Ledger
@@ -101,7 +101,7 @@ class Connection(Struct, frozen=True):
             return True
         try:
             deployed = scope.deployment() if clouds.of_ledger(self.ledger) else None
-        except Fault:  # a separate ledger is how to go on without the right to see the deployment
+        except CloudError:  # a separate ledger is how to go on without the right to see the deployment
             return False
         return deployed is not None and deployed.name == ledger.name
 
@@ -109,10 +109,12 @@ class Connection(Struct, frozen=True):
         try:
             ledger = open_ledger(scope, self.ledger) if self.ledger else scope.deployment()
             return ledger, deployment.read(ledger) if ledger else Deployment()
-        except Fault as fault:
-            if self.ledger or fault.code == "no-credentials":
+        except CloudError as error:
+            if self.ledger or error.code == "no-credentials":
                 raise
-            if fault.code == "ledger-absent":
+            if error.code == "ledger-absent":
                 return None, Deployment()
             advice = "Without it tagfollow cannot tell its own tags; --ledger FILE goes on with a separate ledger."
-            raise Fault(fault.code, f"The deployment cannot be read. {fault.message} {advice}", fault.kind) from None
+            raise CloudError(
+                error.code, f"The deployment cannot be read. {error.message} {advice}", error.kind
+            ) from None

@@ -14,7 +14,7 @@ from tagfollow.model import Child
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan
 from tagfollow.policy.key_classes import GUARDED, class_of
-from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
+from tagfollow_cli.render.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
 
 from .gaps import gaps_in, mended_by
 from .unmatched import Unmatched, UnmatchedSettings

@@ -16,17 +16,17 @@ from msgspec.structs import replace
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.engine import pins
 from tagfollow.engine.context import Context
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.provider import Scope
 from tagfollow.report import Failure, new_run, summed
-from tagfollow_cli.reports.fleet_report import FleetReport, PageFacts
+from tagfollow_cli.render.fleet_report import FleetReport, PageFacts
 from tagfollow_cli.text import count
 
 from .connection import NO_LEDGER, Connection
 from .names import title
 
-INTERRUPTED = Fault("interrupted", "Stopped before the end. Run the same command again to carry on.", "cancelled")
+INTERRUPTED = CloudError("interrupted", "Stopped before the end. Run the same command again to carry on.", "cancelled")
 
 
 Act = Callable[[Scope, Context, FleetReport], object]
@@ -53,8 +53,8 @@ class Fleet:
         def connect(scope: Scope) -> Context | Failure:
             try:
                 return connection.open(scope, writes=writes)
-            except Fault as fault:
-                return Failure.of(scope.label, fault)
+            except CloudError as error:
+                return Failure.of(scope.label, error)
 
         chosen = list(scopes)
         opened = in_parallel(connect, [scope for scope in chosen if not isinstance(scope, Failure)])
@@ -86,8 +86,8 @@ class Fleet:
             report = FleetReport(run=self.run, dry_run=dry_run)
             try:
                 act(scope, self.contexts[scope], report)
-            except Fault as fault:
-                report.failures.append(Failure.of(scope.label, fault))
+            except CloudError as error:
+                report.failures.append(Failure.of(scope.label, error))
             return report
 
         with self._interruptible():
@@ -103,7 +103,7 @@ class Fleet:
         whole.notes = [*whole.unchecked, *whole.notes]
         return whole
 
-    def halt(self) -> Fault | None:
+    def halt(self) -> CloudError | None:
         return INTERRUPTED if self._stop.is_set() else None
 
     def wait(self, seconds: float) -> None:

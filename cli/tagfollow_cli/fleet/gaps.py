@@ -3,7 +3,7 @@
 from tagfollow.model import TagRules
 from tagfollow.planning.plan import Plan
 from tagfollow.report import Change, Failure, Finding
-from tagfollow_cli.reports.fleet_report import Gap
+from tagfollow_cli.render.fleet_report import Gap
 
 
 def gaps_in(plan: Plan, rules: TagRules) -> dict[str, Gap]:

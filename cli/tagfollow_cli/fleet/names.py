@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tagfollow.cloud.pace import in_parallel
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.provider import NamedResource, Provider, Scope, Sought
 from tagfollow.report import Failure
 
@@ -42,15 +42,15 @@ def resolve(
 def _search(name: str, sought: Sought, scopes: Iterable[Scope | Failure]) -> dict[Scope, list[str]]:
     """A place that cannot be searched may hold the one that was meant, so it stops the command."""
 
-    def unsearched(place: str, cause: Fault | Failure) -> Fault:
+    def unsearched(place: str, cause: CloudError | Failure) -> CloudError:
         advice = "Give its id, or leave that place out."
-        return Fault(cause.code, f"The name {name} could not be looked for in {place}. {cause.message} {advice}")
+        return CloudError(cause.code, f"The name {name} could not be looked for in {place}. {cause.message} {advice}")
 
     def find(scope: Scope) -> list[str]:
         try:
             return scope.find(name, sought)
-        except Fault as fault:
-            raise unsearched(title(scope), fault) from None
+        except CloudError as error:
+            raise unsearched(title(scope), error) from None
 
     reached = []
     for scope in scopes:

@@ -6,7 +6,7 @@ from functools import partial
 
 from tagfollow.cloud.kinds import KINDS
 from tagfollow.engine.context import Context
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import heartbeat, pauses
 from tagfollow.ledger.deployment import stored_policy
 from tagfollow.ledger.store import Ledger
@@ -32,10 +32,10 @@ class TargetedPause:
         id = self._target.id
         try:
             attached = self._look()
-        except Fault as fault:
+        except CloudError as error:
             pauses.pause(self._ledger, [id], time.time())
-            message = f"The pause is stored, but the id could not be checked. {fault.message}"
-            report.failures.append(Failure(id, None, fault.code, message))
+            message = f"The pause is stored, but the id could not be checked. {error.message}"
+            report.failures.append(Failure(id, None, error.code, message))
             return
         if attached is None:
             report.missing.append(id)
@@ -57,12 +57,12 @@ class TargetedPause:
             return None
         if self._target.is_vm:
             vm = self._cloud.parents([id]).get(id)
-            if isinstance(vm, Fault):
+            if isinstance(vm, CloudError):
                 raise vm
             return (*vm.disks, *vm.interfaces) if vm else None
         seen = self._cloud.fetch([id])
         if seen.failures:
-            raise Fault(seen.failures[0].code, seen.failures[0].message)
+            raise CloudError(seen.failures[0].code, seen.failures[0].message)
         return None if seen.missing else ()
 
     def _can_be_written(self) -> bool:

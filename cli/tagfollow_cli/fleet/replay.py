@@ -13,7 +13,7 @@ from tagfollow.runtime.events import handle, heeds
 from tagfollow.runtime.requests import Delivery, SyncRequest
 from tagfollow.runtime.sweep import Sweep
 from tagfollow_cli import clouds
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.text import count
 
 from .connection import Connection

@@ -17,7 +17,7 @@ from tagfollow.planning.plan import Plan
 from tagfollow.policy.patterns import Patterns
 from tagfollow.provider import Scope
 from tagfollow.report import Change, ChangeIdentity, Failure, new_run
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.text import count, say
 
 from .connection import why_nothing_is_written

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tagfollow.batches import batches
-from tagfollow.ledger.store import FORMAT, Ledger, Row, RowKind, Swap, ledger_fault, new_revision, too_new
+from tagfollow.ledger.store import FORMAT, Ledger, Row, RowKind, Swap, ledger_error, new_revision, too_new
 
 LOCK_SECONDS = 10.0
 _APPLICATION_ID = int.from_bytes(b"tagf")
@@ -86,10 +86,10 @@ class SqliteLedger(Ledger):
                 yield db
                 db.execute("COMMIT")
         except sqlite3.Error as error:
-            raise ledger_fault(self._path.name, str(error)) from None
+            raise ledger_error(self._path.name, str(error)) from None
 
     def _check(self, db: sqlite3.Connection) -> None:
         if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            raise ledger_fault(self._path.name, "it is another program's database")
+            raise ledger_error(self._path.name, "it is another program's database")
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise too_new(version)

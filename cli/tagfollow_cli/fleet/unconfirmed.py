@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tagfollow.batches import batches
 from tagfollow.engine.context import Context
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.journal import Entry, Line
 from tagfollow.ledger.records import Record
 from tagfollow.ledger.store import Ledger, decode
@@ -24,7 +24,7 @@ def confirmed_by_reading(context: Context, entries: Iterable[Entry]) -> Iterator
     for batch in batches(doubtful, 200):
         try:
             yield from _confirmed(context, batch)
-        except Fault:  # whoever may read only the ledger still gets the list, with these unconfirmed
+        except CloudError:  # whoever may read only the ledger still gets the list, with these unconfirmed
             yield from batch
 
 

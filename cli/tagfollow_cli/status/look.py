@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tagfollow.engine.context import Context
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.records import Record
@@ -63,13 +63,13 @@ def _is_separate(scope: Scope, name: str, ledger: Ledger) -> bool:
         return True
     try:
         usual = scope.deployment()
-    except Fault:
+    except CloudError:
         return False
     return usual is not None and usual.name != ledger.name
 
 
 class _Look:
-    """Fills in one place. A ledger that cannot be read raises `Fault`; whatever else is closed to us is a note."""
+    """Fills in one place. A ledger that cannot be read raises `CloudError`; whatever else is closed to us is a note."""
 
     def __init__(self, scope: Scope, context: Context, fleet: Fleet, place: Place) -> None:
         self._context, self._ledger, self._fleet, self._place = context, context.ledger, fleet, place
@@ -140,7 +140,7 @@ class _Look:
         seen = self._context.cloud.observe(list(stopped), policy.roles)
         filtered = self._context.cloud.fetch([id for id in stopped if policy.filters_on(id)])
         if failures := seen.failures + filtered.failures:
-            raise Fault(failures[0].code, failures[0].message)
+            raise CloudError(failures[0].code, failures[0].message)
         matched = (child.id for child in filtered.children if policy.matching(child.id, child.tags))
         planned = (child.id for child in seen.children if child.role and not reason_to_skip(child, policy))
         followed = {*policy.pinned, *matched, *planned}
@@ -152,8 +152,8 @@ class _Look:
         now, place, before = self._context.now, self._place, deployment.read(self._ledger)
         try:
             self._monitor.send(SyncRequest(probe=True).message())
-        except Fault as fault:
-            raise Fault(fault.code, f"The probe could not be sent. {fault.message}", fault.kind) from None
+        except CloudError as error:
+            raise CloudError(error.code, f"The probe could not be sent. {error.message}", error.kind) from None
         say(f"{place.place}: waiting up to {seconds:g} s for the function to answer")
         end = now() + seconds
         while True:
@@ -177,6 +177,6 @@ class _Look:
     def _seen(self, what: str, read: Callable[[], T]) -> T | None:
         try:
             return read()
-        except Fault as fault:
-            self._place.notes.append(f"Could not see {what}. {fault.message} ({fault.code})")
+        except CloudError as error:
+            self._place.notes.append(f"Could not see {what}. {error.message} ({error.code})")
             return None

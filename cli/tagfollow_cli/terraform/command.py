@@ -9,7 +9,7 @@ from tagfollow.policy.file import given_policy
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow_cli.commands import options
-from tagfollow_cli.reports.output import Output
+from tagfollow_cli.render.output import Output
 
 
 @click.command("check-terraform")

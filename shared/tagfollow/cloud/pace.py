@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 
 from .protocol import Veto
 
@@ -34,11 +34,11 @@ class Bucket:
         if turn > now:
             time.sleep(turn - now)
 
-    def admit(self, ids: Collection[str], veto: Veto) -> dict[str, Fault]:
+    def admit(self, ids: Collection[str], veto: Veto) -> dict[str, CloudError]:
         """Wait for the turn of a write to `ids`, unless all are vetoed. Gives those that are, after the wait."""
         if not all(map(veto, ids)):
             self.take()
-        return {id: fault for id in ids if (fault := veto(id))}
+        return {id: error for id in ids if (error := veto(id))}
 
 
 def backoff(retry: int, asked: float) -> float:
@@ -51,10 +51,10 @@ def retry_read(read: Callable[[], R]) -> R:
     for retry in range(RETRIES):
         try:
             return read()
-        except Fault as fault:
-            if not fault.retry:
+        except CloudError as error:
+            if not error.retry:
                 raise
-            time.sleep(backoff(retry, fault.retry_after))
+            time.sleep(backoff(retry, error.retry_after))
     return read()
 
 

@@ -5,15 +5,15 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Containers, Parent, Role, TagRules, Tags
 from tagfollow.report import Failure
 
 from .backup_rules import BackupRules
 
 Write = tuple[Child, Tags]
-Veto = Callable[[str], Fault | None]  # why a write to this child must not be sent after all
-ContainersOf = Callable[[str], Containers | Fault]  # by a resource's id
+Veto = Callable[[str], CloudError | None]  # why a write to this child must not be sent after all
+ContainersOf = Callable[[str], Containers | CloudError]  # by a resource's id
 
 
 class Observation(Struct):
@@ -63,7 +63,7 @@ class Selection(Struct, frozen=True):
 
 
 class Cloud(Protocol):
-    """One account and region, or one subscription. A read that fails as a whole raises `Fault`."""
+    """One account and region, or one subscription. A read that fails as a whole raises `CloudError`."""
 
     name: str
     rules: TagRules
@@ -101,7 +101,7 @@ class Cloud(Protocol):
     def of_type(self, type: str) -> Iterator[Child]:
         """Every resource of such a type, on its own. The list may be old or partial, so it only says where to look."""
 
-    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | Fault]:
+    def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
         """Those that still exist, or why one could not be read."""
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
@@ -110,7 +110,7 @@ class Cloud(Protocol):
     def backup_rules(self) -> BackupRules:
         """The rules that choose resources for backup by their tags. They may be up to an hour old. Never raises."""
 
-    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, Fault | None]]:
+    def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
         """Set, or delete by key and value, these tags. Yields each child's outcome as soon as it is known.
 
         `veto` is asked just before each call. No write is sent again after it may have taken effect.

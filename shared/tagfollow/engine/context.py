@@ -38,6 +38,6 @@ class Context(Struct, frozen=True):
 
     @property
     def options(self) -> PlanOptions:
-        """For a run that asks for no more than the policy does. Raises `Fault` if the account is unknown."""
+        """For a run that asks for no more than the policy does. Raises `CloudError` if the account is unknown."""
         account = self.cloud.account if self.policy.names_accounts else ""
         return PlanOptions(self.policy, self.cloud.rules, account=account, today=self.today)

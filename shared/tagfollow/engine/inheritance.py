@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from msgspec.structs import replace
 
 from tagfollow.cloud.protocol import Cloud, ContainersOf, Observation
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Parent
 from tagfollow.policy.model import Policy
 from tagfollow.report import Failure
@@ -20,43 +20,45 @@ def inheriting(cloud: Cloud, policy: Policy, *, lists: bool) -> Callable[[Observ
     def fill(seen: Observation) -> Observation:
         children, failures, passed_over = [], list(seen.failures), list(seen.passed_over)
         for child in seen.children:
-            if isinstance(filled := _child(child, containers_of), Fault):
+            if isinstance(filled := _child(child, containers_of), CloudError):
                 failures.append(Failure.of(child.id, filled, child.parents))
                 passed_over.append(child)
             else:
                 children.append(filled)
-        parents = [each if isinstance(new := _parent(each, containers_of), Fault) else new for each in seen.parents]
+        parents = [
+            each if isinstance(new := _parent(each, containers_of), CloudError) else new for each in seen.parents
+        ]
         return replace(seen, children=children, parents=parents, failures=failures, passed_over=passed_over)
 
     return fill
 
 
-def parents(cloud: Cloud, policy: Policy, ids: Collection[str]) -> Mapping[str, Parent | Fault]:
+def parents(cloud: Cloud, policy: Policy, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
     """As a child's links have them, so that the two can be compared."""
     found = cloud.parents(ids)
     if not policy.inherited:
         return found
     containers_of = cloud.containers(policy.inherited, lists=False)
-    return {id: each if isinstance(each, Fault) else _parent(each, containers_of) for id, each in found.items()}
+    return {id: each if isinstance(each, CloudError) else _parent(each, containers_of) for id, each in found.items()}
 
 
-def _parent(parent: Parent, containers_of: ContainersOf) -> Parent | Fault:
+def _parent(parent: Parent, containers_of: ContainersOf) -> Parent | CloudError:
     found = containers_of(parent.id)
-    return found if isinstance(found, Fault) else replace(parent, containers=found)
+    return found if isinstance(found, CloudError) else replace(parent, containers=found)
 
 
-def _child(child: Child, containers_of: ContainersOf) -> Child | Fault:
+def _child(child: Child, containers_of: ContainersOf) -> Child | CloudError:
     """Without a VM it has the containers of what it follows, or else its own."""
     links, upstream = [], []
     for link in child.links:
-        if isinstance(parent := _parent(link.parent, containers_of), Fault):
+        if isinstance(parent := _parent(link.parent, containers_of), CloudError):
             return parent
         links.append(replace(link, parent=parent))
     for other in child.upstream:
-        if isinstance(filled := _child(other, containers_of), Fault):
+        if isinstance(filled := _child(other, containers_of), CloudError):
             return filled
         upstream.append(filled)
     own = {} if links else upstream[-1].containers if upstream else containers_of(child.id)
-    if isinstance(own, Fault):
+    if isinstance(own, CloudError):
         return own
     return replace(child, links=tuple(links), upstream=tuple(upstream), containers=own)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from tagfollow.cloud.protocol import Cloud, Observation
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.records import Record
 from tagfollow.ledger.store import Ledger, Stored, Swap, decode
 from tagfollow.model import Child
@@ -72,9 +72,9 @@ class Finder:
                 for child in self._cloud.of_type(type):
                     if self._policy.matching(child.id, child.tags):
                         found[child.id] = child.spelling
-            except Fault as fault:
-                message = f"Resources that a pin's filter matches may have been missed. {fault.message}"
-                self._failures.append(Failure(type, None, fault.code, message, retry=fault.retry))
+            except CloudError as error:
+                message = f"Resources that a pin's filter matches may have been missed. {error.message}"
+                self._failures.append(Failure(type, None, error.code, message, retry=error.retry))
         return self._listed[type]
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from tagfollow.batches import batches
 from tagfollow.cloud.pace import RETRIES, backoff
 from tagfollow.cloud.protocol import Observation
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.pauses import HELD, PAUSED, Pauses
 from tagfollow.ledger.records import Record, reading
 from tagfollow.ledger.store import Row, decode
@@ -22,18 +22,18 @@ from .held import HeldKeys
 from .operations import Operation
 from .writer import Attempt, Task, Writer
 
-Halt = Callable[[], Fault | None]  # why the caller wants the run to end, if it does
+Halt = Callable[[], CloudError | None]  # why the caller wants the run to end, if it does
 
 FRESH_SECONDS = 60  # an older read is made again before it is written from: the window for a lost edit stays short
 MAX_READ_AGE = 300
-STALE = Fault("stale-read", "The read grew too old to write from. Run it again.", "transient")
+STALE = CloudError("stale-read", "The read grew too old to write from. Run it again.", "transient")
 _KEPT_CHANGING = "Its VM or its record kept changing while we worked. Look again after the settle time."
 
 
 class Reconciler:
     """One run in one context. It says in `report` what it did, and reads nothing back from there.
 
-    Raises `Fault` if the ledger fails, a read fails as a whole, or it is told to stop by `halt` or a pause.
+    Raises `CloudError` if the ledger fails, a read fails as a whole, or it is told to stop by `halt` or a pause.
     """
 
     def __init__(self, context: Context, mode: Mode, report: Report, trigger: str, halt: Halt = lambda: None) -> None:
@@ -44,7 +44,7 @@ class Reconciler:
         self._pauses: dict[Operation, Pauses] = defaultdict(lambda: Pauses(context.ledger, context.now))
         self._halt = halt
         self.paused = self._started = False
-        self._halted: Fault | None = None
+        self._halted: CloudError | None = None
         self._enter(mode)
 
     def run(self, operation: Operation, seen: Observation) -> list[Task]:
@@ -124,8 +124,8 @@ class Reconciler:
             return Task(Plan.hold(child, "skipped", HELD.message))
         try:
             record = decode(row, Record) if row else None
-        except Fault as fault:
-            return Task(Plan(child, failures=(Failure.of(child.id, fault, child.parents),)))
+        except CloudError as error:
+            return Task(Plan(child, failures=(Failure.of(child.id, error, child.parents),)))
         read = reading(record, began, self.context.settle)
         is_remade = record is not None and record.identity != child.identity
         must_wait = not read.settled and (is_remade or not read.calm)
@@ -143,7 +143,7 @@ class Reconciler:
         self._halted = None
         for retry in range(RETRIES + 1):
             attempts, moved = self._write(operation, tasks, began)
-            setbacks = {id: fault for id, attempt in attempts.items() if (fault := attempt.setback)}
+            setbacks = {id: error for id, attempt in attempts.items() if (error := attempt.setback)}
             may_retry = retry < RETRIES and not self._halted
             again = (moved | setbacks.keys()) if may_retry else set()
             self._close(operation, (task for task in tasks if task.plan.child.id not in again), attempts, moved)
@@ -152,10 +152,10 @@ class Reconciler:
             if not again:
                 return
             if setbacks:
-                self.context.sleep(backoff(retry, max(fault.retry_after for fault in setbacks.values())))
+                self.context.sleep(backoff(retry, max(error.retry_after for error in setbacks.values())))
             try:
                 tasks, began = self._replan(operation, sorted(again))
-            except Fault:  # this was their last try after all
+            except CloudError:  # this was their last try after all
                 self._close(operation, (task for task in tasks if task.plan.child.id in again), attempts, moved)
                 raise
 
@@ -165,7 +165,7 @@ class Reconciler:
         changing = {task.plan.child.id: task.plan.child for task in tasks if task.plan.changes}
         attempts = self.writer.write(tasks, partial(self._veto, operation, began, changing))
         for id, attempt in attempts.items():
-            self._warn(changing[id], [change for change, fault in attempt.outcomes.items() if fault is None])
+            self._warn(changing[id], [change for change, error in attempt.outcomes.items() if error is None])
         moved.update(changing.keys() - attempts.keys())
         moved.update(self._overtaken(attempts))
         return attempts, moved
@@ -178,7 +178,7 @@ class Reconciler:
         current = inheritance.parents(self.context.cloud, self.context.policy, ids) if ids else {}
         overtaken = []
         for child, parent in links:
-            if isinstance(now := current.get(parent.id, parent), Fault):
+            if isinstance(now := current.get(parent.id, parent), CloudError):
                 self.report.failures.append(Failure.of(child.id, now, child.parents))
             elif now != parent:
                 overtaken.append(child.id)
@@ -194,22 +194,22 @@ class Reconciler:
             if child.id in moved and not plan.waits:
                 self.report.findings.append(Finding.of(child, "unsettled", _KEPT_CHANGING))
                 self.waiting[operation].append(child)
-            for change, fault in attempt.outcomes.items() if attempt else ():
-                if fault and fault is not self._halted:
-                    self.report.failures.append(Failure.of(child.id, fault, child.parents, change.key))
+            for change, error in attempt.outcomes.items() if attempt else ():
+                if error and error is not self._halted:
+                    self.report.failures.append(Failure.of(child.id, error, child.parents, change.key))
         self.report.held = self._held.rows()
 
-    def _veto(self, operation: Operation, began: float, children: dict[str, Child], id: str) -> Fault | None:
+    def _veto(self, operation: Operation, began: float, children: dict[str, Child], id: str) -> CloudError | None:
         try:
             self._halted = self._halted or self._stop(operation)
             if not self._halted and operation.pausable and self._pauses[operation].hold(children[id]):
                 return HELD
-        except Fault as fault:
-            self._halted = fault
+        except CloudError as error:
+            self._halted = error
         is_stale = self.context.now() - began > MAX_READ_AGE
         return self._halted or (STALE if is_stale else None)
 
-    def _stop(self, operation: Operation) -> Fault | None:
+    def _stop(self, operation: Operation) -> CloudError | None:
         """A pause that was there from the start makes a dry run. One that comes later ends the run."""
         if operation.pausable and self._pauses[operation].hold_everything():
             self.paused = self.report.paused = True

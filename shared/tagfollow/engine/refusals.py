@@ -5,16 +5,16 @@ A cloud refuses a write whole, and does not say for which of its keys.
 
 from collections.abc import Callable, Mapping
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.report import Change
 
 Writes = Mapping[str, list[Change]]  # by child
-Outcomes = dict[str, Fault | None]
+Outcomes = dict[str, CloudError | None]
 PROBES = 8
 
 
-def is_about_a_key(fault: Fault | None) -> bool:
-    return fault is not None and fault.kind == "key"
+def is_about_a_key(error: CloudError | None) -> bool:
+    return error is not None and error.kind == "key"
 
 
 def trace(refused: Writes, send: Callable[[Writes], Outcomes]) -> Writes:
@@ -28,18 +28,18 @@ def trace(refused: Writes, send: Callable[[Writes], Outcomes]) -> Writes:
     shortened: set[str] = set()
     while doubtful:
         probes = {id: doubtful.pop(id) for id in list(doubtful)[:PROBES]}
-        answers: list[Fault | None] = []
+        answers: list[CloudError | None] = []
         for turn in range(max(map(len, probes.values()))):
             outcomes = send({id: [changes[turn]] for id, changes in probes.items() if turn < len(changes)})
-            suspects.update(probes[id][turn].key for id, fault in outcomes.items() if is_about_a_key(fault))
+            suspects.update(probes[id][turn].key for id, error in outcomes.items() if is_about_a_key(error))
             answers += outcomes.values()
 
         others = {id: [c for c in doubtful[id] if c.key not in suspects] for id in doubtful if id not in shortened}
         outcomes = send({id: changes for id, changes in others.items() if 0 < len(changes) < len(doubtful[id])})
         shortened.update(outcomes)
         answers += outcomes.values()
-        for id, fault in outcomes.items():
-            if not is_about_a_key(fault):
+        for id, error in outcomes.items():
+            if not is_about_a_key(error):
                 doubtful[id] = [change for change in doubtful[id] if change.key in suspects]
         doubtful = {id: changes for id, changes in doubtful.items() if len(changes) > 1}
 

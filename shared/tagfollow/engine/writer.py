@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tagfollow.cloud.protocol import Veto
-from tagfollow.errors import Fault, Presumed
+from tagfollow.errors import CloudError, PresumedError
 from tagfollow.ledger import journal, records
 from tagfollow.ledger.records import Reading, Record, Refusal
 from tagfollow.ledger.store import JournalRow, Swap, too_large
@@ -18,7 +18,9 @@ from tagfollow.report import Change, Failure, Report
 from . import pins, refusals
 from .context import Context
 
-NOT_MOVED = Fault("not-moved", "Its value could not be written under the new spelling, so it stays under this one.")
+NOT_MOVED = CloudError(
+    "not-moved", "Its value could not be written under the new spelling, so it stays under this one."
+)
 
 
 class _Phase(Enum):
@@ -48,13 +50,13 @@ class Attempt(Struct):
     task: Task
     intent: Record
     entry: str
-    outcomes: dict[Change, Fault | None] = {}  # a change with no outcome may have been sent
+    outcomes: dict[Change, CloudError | None] = {}  # a change with no outcome may have been sent
 
     def state(self, change: Change) -> journal.State:
         if change not in self.outcomes:
             return "sent"
-        fault = self.outcomes[change]
-        return "done" if fault is None else "sent" if fault.kind == "unanswered" else "refused"
+        error = self.outcomes[change]
+        return "done" if error is None else "sent" if error.kind == "unanswered" else "refused"
 
     def would_lose(self, removal: Change) -> bool:
         """Whether its value is moving to a key that is not known to have been written."""
@@ -63,10 +65,10 @@ class Attempt(Struct):
         return any(self.state(change) != "done" for change in plan.changes if change.key in heirs)
 
     @property
-    def setback(self) -> Fault | None:
+    def setback(self) -> CloudError | None:
         """A fault after which the child is worth reading and planning again."""
         return next(
-            (fault for fault in self.outcomes.values() if fault and fault.kind in ("transient", "cancelled")), None
+            (error for error in self.outcomes.values() if error and error.kind in ("transient", "cancelled")), None
         )
 
     @property
@@ -87,9 +89,9 @@ class Attempt(Struct):
         return all(claim.theirs is None or (key, claim.theirs) in claimed for key, claim in self.intent.claims.items())
 
     def refusal(self, now: float) -> Refusal | None:
-        if not (faults := list(filter(None, self.outcomes.values()))):
+        if not (errors := list(filter(None, self.outcomes.values()))):
             return None
-        is_traced = not any(fault.retry or isinstance(fault, Presumed) for fault in faults)
+        is_traced = not any(error.retry or isinstance(error, PresumedError) for error in errors)
         return Refusal(now if is_traced else self.earlier.traced, self.entry if self.repeats_a_refusal else "")
 
 
@@ -159,10 +161,10 @@ class Writer:
                 (attempts[id].task.plan.child, {c.key: (c.before if remove else c.after) or "" for c in changes})
                 for id, changes in batch.items()
             ]
-            for id, fault in self.cloud.write(writes, remove=remove, veto=veto):
-                outcomes[id] = fault
-                attempts[id].outcomes.update(dict.fromkeys(batch[id], fault))
-                if fault is None:
+            for id, error in self.cloud.write(writes, remove=remove, veto=veto):
+                outcomes[id] = error
+                attempts[id].outcomes.update(dict.fromkeys(batch[id], error))
+                if error is None:
                     self.report.changes += batch[id]
             return outcomes
 
@@ -180,19 +182,19 @@ class Writer:
         outcomes = send(due)
         refused = {id: changes for id, changes in due.items() if refusals.is_about_a_key(outcomes.get(id))}
         for id, changes in refusals.trace(refused, send).items():
-            if (fault := outcomes[id]) and not isinstance(fault, Presumed):
-                attempts[id].outcomes.update(dict.fromkeys(changes, Presumed(fault)))
+            if (error := outcomes[id]) and not isinstance(error, PresumedError):
+                attempts[id].outcomes.update(dict.fromkeys(changes, PresumedError(error)))
 
     def _confirm(self, attempts: dict[str, Attempt], revisions: dict[str, str], began: float) -> None:
         swaps, superseded = [], []
         for id, attempt in attempts.items():
             if "sent" in attempt.states:
                 continue
-            done = [change for change, fault in attempt.outcomes.items() if fault is None]
+            done = [change for change, error in attempt.outcomes.items() if error is None]
             replaced = [(self.cloud.rules.fold(change.key), change.before) for change in done]
             entry = attempt.entry if done else None
             record = records.confirmed(attempt.intent, entry, replaced, attempt.task.read)
-            if stopped := [c.key for c, fault in attempt.outcomes.items() if fault and fault.kind == "cancelled"]:
+            if stopped := [c.key for c, error in attempt.outcomes.items() if error and error.kind == "cancelled"]:
                 record = records.withdrawn(
                     record, attempt.task.stored or Record(), set(map(self.cloud.rules.fold, stopped))
                 )

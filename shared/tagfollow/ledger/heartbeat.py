@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 
 from .store import Ledger, Row, Stored, decode
 
@@ -76,7 +76,7 @@ def among(rows: Mapping[str, Row], shape: type[S]) -> S | None:
     row = rows.get(KEYS[shape])
     try:
         return decode(row, shape) if row else None
-    except Fault:
+    except CloudError:
         return None
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Collection
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child
 
 from .store import Ledger, Stored
 
 EVERYTHING = "*"
 CHECK_SECONDS = 5
-PAUSED = Fault("paused", "All writes are paused. `tagfollow unpause` ends that.", "cancelled")
-HELD = Fault("paused", "It, or what it belongs to, is paused. `tagfollow unpause` with that id ends it.", "cancelled")
+PAUSED = CloudError("paused", "All writes are paused. `tagfollow unpause` ends that.", "cancelled")
+HELD = CloudError(
+    "paused", "It, or what it belongs to, is paused. `tagfollow unpause` with that id ends it.", "cancelled"
+)
 
 
 class Pause(Stored, frozen=True):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol, TypeVar, cast
 
 import msgspec
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 
 FORMAT = 1
 RowKind = Literal["child", "journal", "pause", "pin", "control"]
@@ -33,7 +33,7 @@ class JournalRow(NamedTuple):
 
 
 class Ledger(Protocol):
-    """The ledger of one account and region, or one subscription. Reads are consistent. Trouble raises `Fault`.
+    """The ledger of one account and region, or one subscription. Reads are consistent. Trouble raises `CloudError`.
 
     A store inherits `announce` and `confirm`, unless it can write a record and its journal row in one call.
     """
@@ -90,7 +90,7 @@ def decode(row: Row, kind: type[S]) -> S:
     except msgspec.MsgspecError as error:
         with suppress(msgspec.MsgspecError):
             _check_format(_decoder(Stored).decode(row.body))
-        raise Fault("ledger-damaged", f"The ledger's row {row.key} cannot be read ({error}). Delete it.") from None
+        raise CloudError("ledger-damaged", f"The ledger's row {row.key} cannot be read ({error}). Delete it.") from None
     _check_format(body)
     return cast(S, body)
 
@@ -105,23 +105,23 @@ def _check_format(body: Stored) -> None:
         raise too_new(body.format)
 
 
-def too_new(version: int) -> Fault:
+def too_new(version: int) -> CloudError:
     message = f"The ledger has format {version} and this tagfollow reads up to {FORMAT}. Upgrade tagfollow."
-    return Fault("ledger-too-new", message, "transient")
+    return CloudError("ledger-too-new", message, "transient")
 
 
-def ledger_fault(name: str, cause: str, *, absent: bool = False) -> Fault:
+def ledger_error(name: str, cause: str, *, absent: bool = False) -> CloudError:
     """Always worth another try, even a denial: work that was not recorded was not done."""
     code = "ledger-absent" if absent else "ledger-unavailable"
-    return Fault(code, f"The ledger {name} cannot be used: {cause}", "transient")
+    return CloudError(code, f"The ledger {name} cannot be used: {cause}", "transient")
 
 
-def too_large(name: str) -> Fault:
+def too_large(name: str) -> CloudError:
     message = (
         f"Its record is too large for the ledger {name}, so its tags were left alone. A record sheds earlier values"
         " two hours after its last unanswered write; if this lasts, let fewer or shorter tags follow."
     )
-    return Fault("ledger-row-too-large", message)
+    return CloudError("ledger-row-too-large", message)
 
 
 def new_revision() -> str:

@@ -6,7 +6,7 @@ from tagfollow.cloud.protocol import Cloud, Observation
 from tagfollow.engine import operations
 from tagfollow.engine.operations import Operation
 from tagfollow.engine.reconciler import Halt, Reconciler
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.model import Policy
@@ -56,9 +56,9 @@ def _look(reconciler: Reconciler, make: MakeOperation, ids: list[str], halt: Hal
         look.seen = operation.read(sorted(ids))
         _sort_by_message(look.seen.children, ids)
         reconciler.run(look.watching(operation), look.seen)
-    except Fault as fault:
-        finished = look.finished() if fault.kind == "cancelled" else set()
-        reconciler.report.failures += [Failure.of(id, fault) for id in ids if id not in finished]
+    except CloudError as error:
+        finished = look.finished() if error.kind == "cancelled" else set()
+        reconciler.report.failures += [Failure.of(id, error) for id in ids if id not in finished]
     return look
 
 

@@ -9,7 +9,7 @@ from tagfollow import settings
 from tagfollow.cloud.protocol import Cloud
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Halt, Reconciler
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, journal
 from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.store import Ledger
@@ -25,7 +25,9 @@ from .returns import RETRY, Return
 from .sweep import Sweep
 
 Publish = Callable[[Report, dict[str, float]], None]
-OUT_OF_TIME = Fault("out-of-time", "The function ran out of time. Its message will be delivered again.", "cancelled")
+OUT_OF_TIME = CloudError(
+    "out-of-time", "The function ran out of time. Its message will be delivered again.", "cancelled"
+)
 
 
 class FunctionRuntime:
@@ -59,7 +61,7 @@ class FunctionRuntime:
         """
         end = self.context.now() + seconds
 
-        def halt() -> Fault | None:
+        def halt() -> CloudError | None:
             return OUT_OF_TIME if self.context.now() >= end else None
 
         results = {}

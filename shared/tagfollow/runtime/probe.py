@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tagfollow.engine import pins
 from tagfollow.engine.context import Context
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.heartbeat import Check
 from tagfollow.ledger.store import Ledger, Stored, Swap
 from tagfollow.model import Child
@@ -15,8 +15,8 @@ from .requests import SyncRequest
 Checks = Callable[[Context], Iterable[Check]]
 
 
-def stopped(action: str, fault: Fault) -> Check:
-    return _failed(action, str(fault), may_pass=fault.retry)
+def stopped(action: str, error: CloudError) -> Check:
+    return _failed(action, str(error), may_pass=error.retry)
 
 
 def _failed(action: str, detail: str, *, may_pass: bool) -> Check:
@@ -27,8 +27,8 @@ def _failed(action: str, detail: str, *, may_pass: bool) -> Check:
 def _tried(action: str, attempt: Callable[[], object]) -> Check:
     try:
         attempt()
-    except Fault as fault:
-        return stopped(action, fault)
+    except CloudError as error:
+        return stopped(action, error)
     return Check(action, True)
 
 
@@ -60,8 +60,8 @@ def read_pins(context: Context) -> tuple[list[Check], list[str]]:
         if not (ids := pins.located(context.cloud, context.policy)):
             return [], []
         seen = context.cloud.fetch(list(ids))
-    except Fault as fault:
-        return [stopped(action, fault)], []
+    except CloudError as error:
+        return [stopped(action, error)], []
     refusals = [_failed(action, f"{row.code}: {row.message}", may_pass=row.retry) for row in seen.failures]
     return refusals[:1] or [Check(action, True)], [child.id for child in seen.children]
 
@@ -72,7 +72,7 @@ def list_filtered(context: Context) -> Iterator[tuple[Check, Child | None]]:
     for type in pins.filtered_types(cloud, policy):
         try:
             first = next((child for child in cloud.of_type(type) if policy.matching(child.id, child.tags)), None)
-        except Fault as fault:
-            yield stopped(f"list {type} for pins", fault), None
+        except CloudError as error:
+            yield stopped(f"list {type} for pins", error), None
         else:
             yield Check(f"list {type} for pins", True), first

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from tagfollow import __version__
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import heartbeat
 from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.heartbeat import Answer, Check, Heartbeat, LastEvent, LastSweep, UnreadRules
@@ -41,12 +41,12 @@ class Pulse:
         self._mark(LastSweep(now))
 
     def answer(self, policy: Policy, checks: Iterable[Check], now: float) -> None:
-        """Raises `Fault`, so that the probe comes back."""
+        """Raises `CloudError`, so that the probe comes back."""
         heartbeat.write(self._ledger, self._beat(policy, now), Answer(now, tuple(checks)))
 
     def _beat(self, policy: Policy, now: float) -> Heartbeat:
         return Heartbeat(__version__, now, self._since, digest(policy), policy.dry_run)
 
     def _mark(self, *bodies: Stored) -> None:
-        with suppress(Fault):  # the work itself reports a ledger that cannot be used
+        with suppress(CloudError):  # the work itself reports a ledger that cannot be used
             heartbeat.write(self._ledger, *bodies)

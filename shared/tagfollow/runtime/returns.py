@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Parent
 from tagfollow.report import Failure
 
@@ -17,7 +17,7 @@ MIN_STEP = 30
 STEADY_WAITS = 4  # after these, each wait is twice as long as the last
 MAX_WAITS = 12  # over an hour in all, and short of the 16 at which Lambda cuts a chain
 MAX_DELAY = 900  # SQS allows no more
-NEVER_SETTLED = Fault("never-settled", f"It is still unsettled after {MAX_WAITS} waits.", "transient")
+NEVER_SETTLED = CloudError("never-settled", f"It is still unsettled after {MAX_WAITS} waits.", "transient")
 
 
 class Return(NamedTuple):

@@ -11,7 +11,7 @@ from tagfollow.engine import pins, steps
 from tagfollow.engine.context import Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.engine.steps import Step
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
 from tagfollow.ledger.records import BUSY_SECONDS, Record
 from tagfollow.ledger.store import Row, Stored, Swap, decode
@@ -72,8 +72,8 @@ class Sweep:
         name = self._context.cloud.name
         try:
             survey()
-        except Fault as fault:
-            self._report.failures.append(Failure.of(name, fault))
+        except CloudError as error:
+            self._report.failures.append(Failure.of(name, error))
         units = list(self._within_limit())
         return [
             SyncRequest(name, resources=tuple(ids), pins=pins, run=self._report.run)
@@ -109,7 +109,7 @@ class Sweep:
     def _survey_part(self, selection: Selection) -> None:
         for step in steps.children(self._context, self._context.options, selection):
             if self._out_of_time():
-                raise Fault("out-of-time", "It holds more than one run can plan. Sweeps will do the rest.")
+                raise CloudError("out-of-time", "It holds more than one run can plan. Sweeps will do the rest.")
             if isinstance(step, Step):
                 self._take(step)
 
@@ -162,5 +162,5 @@ class Sweep:
 def _older(row: Row, cutoff: float) -> bool:
     try:
         return decode(row, Record).changed < cutoff
-    except Fault:  # a later release's record is that release's to prune
+    except CloudError:  # a later release's record is that release's to prune
         return False

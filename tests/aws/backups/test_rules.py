@@ -4,7 +4,7 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.stub import Stubber
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child, Link, Parent
 from tagfollow.planning.backups import backup_warnings
 from tagfollow.planning.plan import Plan
@@ -312,7 +312,7 @@ def test_a_denial_keeps_the_rules_read_so_far_and_those_of_the_other_service(acc
 
 def test_an_unknown_caller_is_a_note(account):
     def denied():
-        raise Fault("AccessDenied", "GetCallerIdentity failed")
+        raise CloudError("AccessDenied", "GetCallerIdentity failed")
 
     account.caller = denied
     backups = account.selecting(ListOfTags=listed(DAILY))

@@ -21,7 +21,7 @@ from tagfollow_cli import clouds
 from tagfollow_cli.allocation.inventory import Inventory
 from tagfollow_cli.allocation.sums import allocate
 from tagfollow_cli.bills.reader import read_bill
-from tagfollow_cli.reports.fleet_report import FleetReport
+from tagfollow_cli.render.fleet_report import FleetReport
 
 AWS = clouds.load("aws")
 VOLUMES = [f"vol-{number:017x}" for number in range(12)]

@@ -5,7 +5,7 @@ import pytest
 from cli.deploy.az import STORAGE, WORKSPACE, resource, topic
 from infra.tools import az_complaints
 from tagfollow.ledger import deployment, pauses
-from tagfollow.ledger.store import ledger_fault
+from tagfollow.ledger.store import ledger_error
 from tagfollow_cli.deploy.files import AZURE_TEMPLATE
 
 pytestmark = pytest.mark.slow
@@ -95,7 +95,7 @@ def test_someone_elses_topic_is_used_if_it_has_an_identity_and_outlives_removal(
 
 def test_roles_that_are_slow_to_apply_are_waited_for(home, run, ledger, monkeypatch):
     home.failures["deployment sub create"] = ["Managed Identity Authorization Error"]
-    refusals, put = [ledger_fault("t", "AuthorizationPermissionMismatch")] * 3, ledger.put
+    refusals, put = [ledger_error("t", "AuthorizationPermissionMismatch")] * 3, ledger.put
 
     def slow_put(*arguments):
         if refusals:

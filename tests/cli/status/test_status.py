@@ -13,7 +13,7 @@ from azure.storage.queue import QueueClient
 from deployments import deploy
 from samples import ROOT
 from tagfollow import __version__
-from tagfollow.errors import BadInput, Fault
+from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, heartbeat
 from tagfollow.ledger.heartbeat import Heartbeat, LastSweep
 from tagfollow.policy.digest import digest
@@ -344,7 +344,7 @@ def test_a_real_storage_queue_is_counted_and_gets_the_probe_as_plain_text(azure,
     connect = lambda *_: QueueClient(azurite.queues, name, azurite.credential, api_version="2021-02-12")  # noqa: E731
     monkeypatch.setattr(monitor, "queue_beside", connect)
     watching = monitor.AzureMonitor(azure.credential, azure.subscription, "")
-    with pytest.raises(Fault, match=r"^QueueNotFound"):
+    with pytest.raises(CloudError, match=r"^QueueNotFound"):
         watching.waiting()
     with connect() as queue:
         queue.create_queue()

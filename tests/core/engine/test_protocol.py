@@ -2,13 +2,13 @@
 
 import pytest
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger.records import BUSY_SECONDS
 from world import SETTLE, World
 
-THROTTLED = Fault("Throttled", "slow down", "transient")
-LOCKED = Fault("Locked", "locked")
-TIMED_OUT = Fault("Timeout", "no answer", "unanswered")
+THROTTLED = CloudError("Throttled", "slow down", "transient")
+LOCKED = CloudError("Locked", "locked")
+TIMED_OUT = CloudError("Timeout", "no answer", "unanswered")
 LATER = BUSY_SECONDS + 1
 
 

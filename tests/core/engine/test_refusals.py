@@ -2,7 +2,7 @@
 
 import pytest
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
 from tagfollow_aws.ec2 import api
 from tagfollow_sandbox import Refuse
@@ -110,7 +110,7 @@ def test_a_disk_that_is_always_refused_keeps_its_first_and_latest_refusal(cloud,
 
 def test_a_refusal_that_began_a_take_over_stays_for_undo():
     world = World({"A": "a"})
-    world.faults = [Fault("Locked", "locked")] * 100
+    world.faults = [CloudError("Locked", "locked")] * 100
     for _ in range(3):
         world.sync(3600)
     world.vm["B"], world.disk["B"], world.policy = "ours", "theirs", 'enforce = ["B"]'

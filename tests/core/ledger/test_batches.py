@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from botocore.awsrequest import AWSResponse
 
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
 from tagfollow.ledger.records import Claim, Record
 from tagfollow.ledger.store import JournalRow, Swap
@@ -166,14 +166,14 @@ def test_a_conflict_with_another_transaction_is_waited_out_and_never_taken_for_m
     refuse(dynamodb, 5, code, reasons)
     assert len(dynamodb.swap("child", fresh(count))) == len(bodies(dynamodb, "child")) == count
     refuse(dynamodb, 6, code, reasons)
-    with pytest.raises(Fault, match="keeps cancelling") as raised:
+    with pytest.raises(CloudError, match="keeps cancelling") as raised:
         dynamodb.swap("pin", fresh(count))
     assert raised.value.retry
 
 
 def test_a_transaction_cancelled_for_another_reason_names_it(dynamodb):
     refuse(dynamodb, 1, "TransactionCanceledException", ("ConditionalCheckFailed", "ValidationError"))
-    with pytest.raises(Fault, match="ValidationError"):
+    with pytest.raises(CloudError, match="ValidationError"):
         dynamodb.swap("child", fresh(2))
 
 

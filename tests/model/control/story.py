@@ -17,7 +17,7 @@ from model.simulation import HOUR
 from tagfollow.cloud.protocol import Selection
 from tagfollow.engine import steps
 from tagfollow.engine.context import Mode
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.ledger import journal, pauses
 from tagfollow.policy.patterns import Patterns
 from tagfollow.runtime.events import handle
@@ -56,7 +56,7 @@ def move(weight, **choices):
 
 def go_through(process, steps_in):
     reconciler = process.reconciler
-    with suppress(Fault):  # a pause
+    with suppress(CloudError):  # a pause
         for step in steps_in(reconciler.context, process.options, Selection()):
             reconciler.run(*step)
 

@@ -9,8 +9,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from tagfollow_cli.reports.advice import has_pattern
-from tagfollow_cli.reports.groups import percent, size_text
+from tagfollow_cli.render.advice import has_pattern
+from tagfollow_cli.render.groups import percent, size_text
 from tagfollow_cli.text import count, plain, shown
 
 SCRIPTS = ("data", "amounts", "folds", "choice", "export", "table", "controls")  # one module, in this order

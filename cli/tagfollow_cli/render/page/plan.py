@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tagfollow.report import Change, Failure, Finding
-from tagfollow_cli.reports import groups
-from tagfollow_cli.reports.advice import BY_HAND, retire_line
-from tagfollow_cli.reports.fleet_report import Amount, FleetReport, KeyCoverage, PageFacts
-from tagfollow_cli.reports.groups import Group
+from tagfollow_cli.render import groups
+from tagfollow_cli.render.advice import BY_HAND, retire_line
+from tagfollow_cli.render.fleet_report import Amount, FleetReport, KeyCoverage, PageFacts
+from tagfollow_cli.render.groups import Group
 
 from .plan_rows import ACTIONS, plan_table
 from .render import render

@@ -6,9 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from tagfollow.cloud.kinds import kind_of
-from tagfollow_cli.reports.allocation import Allocation, BillTotals, Money, Row, Share, Vm, money
-from tagfollow_cli.reports.allocation_text import amount_text, money_text, percent_text, spelling_text
-from tagfollow_cli.reports.groups import failure_groups, size_text
+from tagfollow_cli.render.allocation import Allocation, BillTotals, Money, Row, Share, Vm, money
+from tagfollow_cli.render.allocation_text import amount_text, money_text, percent_text, spelling_text
+from tagfollow_cli.render.groups import failure_groups, size_text
 from tagfollow_cli.text import count
 
 from .render import render

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tagfollow.report import BackupWarning, Change, Failure, Finding, Reason
-from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
-from tagfollow_cli.reports.page.plan import plan_page as page
+from tagfollow_cli.render.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
+from tagfollow_cli.render.page.plan import plan_page as page
 
 RUN = "20261102T091407Z-5be1c4"
 GROUP = "/subscriptions/00000000-0000-0000-0000-000000000000/resourcegroups/rg-shop/providers/microsoft.compute"

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tagfollow_cli.reports.allocation import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
-from tagfollow_cli.reports.groups import size_text
-from tagfollow_cli.reports.page.allocation import allocation_page
+from tagfollow_cli.render.allocation import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
+from tagfollow_cli.render.groups import size_text
+from tagfollow_cli.render.page.allocation import allocation_page
 from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet
 
 PLACES = [f"--region={region}" for region in REGIONS]

@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 
 from tagfollow.model import Child
 from tagfollow.report import BackupWarning, Change, Failure, Finding
-from tagfollow_cli.reports.fleet_report import Amount, Coverage, FleetReport, KeyCoverage
-from tagfollow_cli.reports.markdown import markdown
+from tagfollow_cli.render.fleet_report import Amount, Coverage, FleetReport, KeyCoverage
+from tagfollow_cli.render.markdown import markdown
 from tagfollow_cli.text import plain
 
 MARKUP = [

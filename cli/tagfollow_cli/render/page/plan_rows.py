@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change, Failure, Finding
-from tagfollow_cli.reports.fleet_report import FleetReport, PageFacts
+from tagfollow_cli.render.fleet_report import FleetReport, PageFacts
 from tagfollow_cli.text import shown
 
 from .row_table import Cell, Column, RowTable, size_cell, tag_cell

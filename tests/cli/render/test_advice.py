@@ -12,16 +12,16 @@ import tomllib
 import pytest
 
 from tagfollow.cloud.protocol import Observation
-from tagfollow.errors import Fault
+from tagfollow.errors import CloudError
 from tagfollow.model import Child
 from tagfollow.report import Finding
 from tagfollow_azure.arm.cloud import Arm
 from tagfollow_cli.fleet.connection import Connection
-from tagfollow_cli.reports import advice
-from tagfollow_cli.reports.fleet_report import FleetReport
-from tagfollow_cli.reports.markdown import markdown
-from tagfollow_cli.reports.page.plan import plan_page as page
-from tagfollow_cli.reports.table import table
+from tagfollow_cli.render import advice
+from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.markdown import markdown
+from tagfollow_cli.render.page.plan import plan_page as page
+from tagfollow_cli.render.table import table
 from tagfollow_sandbox import Refuse
 
 OTHER = "22222222-2222-4222-8222-222222222222"
@@ -139,7 +139,7 @@ def test_a_scope_out_of_reach_withholds_them(leftover, azure, tagfollow, monkeyp
 
     def all_but_one(connection, scope, **options):
         if OTHER in scope.arguments:
-            raise Fault("denied", "The deployment cannot be read.", "denied")
+            raise CloudError("denied", "The deployment cannot be read.", "denied")
         return connect(connection, scope, **options)
 
     monkeypatch.setattr(Connection, "open", all_but_one)
