@@ -1,1 +1,1 @@
-"""`check-terraform`: where Terraform and tagfollow would fight over a tag."""
+"""`check-terraform`, which finds the tags that Terraform and tagfollow would keep overwriting."""

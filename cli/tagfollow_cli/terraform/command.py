@@ -1,4 +1,4 @@
-"""The command. What does the work is imported only when it runs."""
+"""The `check-terraform` command. It imports the checker only when it runs, to keep `--help` fast."""
 
 import sys
 from typing import BinaryIO
@@ -15,33 +15,32 @@ from tagfollow_cli.render.output import Output
 @click.command("check-terraform")
 @click.argument("file", type=click.File("rb"))
 @click.option("--policy", metavar="FILE", help="TOML or JSON; by default TAGFOLLOW_POLICY, or the default policy.")
-@click.option("--certain", is_flag=True, help="Leave out findings that an ignore_changes may already have ended.")
+@click.option("--certain", is_flag=True, help="Leave out findings that an ignore_changes may already have fixed.")
 @click.option(
-    "--all-resources", is_flag=True, help="Also find keys of other tools that the plan takes off any resource."
+    "--all-resources", is_flag=True, help="Also find other tools' keys that the plan removes from any resource."
 )
 @click.option(
     "--outside-key",
     "outside_keys",
     metavar="PATTERN",
     multiple=True,
-    help="A key that is another tool's even though the state has it. Implies --all-resources; can be repeated.",
+    help="A key that belongs to another tool although it is in the state. Implies --all-resources; can be repeated.",
 )
 @options.formats()
 def check_terraform(
     file: BinaryIO, policy: str | None, certain: bool, all_resources: bool, outside_keys: tuple[str, ...], format: str
 ) -> None:
-    """Find where Terraform would take tagfollow's tags off, and print the line that ends it.
+    """Find where Terraform would remove tagfollow's tags, and print the line that fixes it.
 
     FILE is the output of `terraform show -json` for a plan or a state, or for several; - is stdin. A plan tells more.
-    It makes no call, so it does not read a deployment's policy. The exit status is 3 if there is a finding.
+    The command works offline, so it does not read a deployment's policy. It exits with 3 if there is a finding.
 
     \b
     Example:
       terraform plan -out=tfplan
       terraform show -json tfplan | tagfollow check-terraform -
     """
-    from .check import check
-    from .findings import lines
+    from .check import check, lines
     from .show import read
 
     given = given_policy(policy)

@@ -1,4 +1,4 @@
-"""What a file could not tell."""
+"""The notes that say what the check could not verify from the file."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,14 +6,13 @@ from tagfollow.documents import dig
 from tagfollow.model import Role
 from tagfollow.policy.model import Policy
 
-from .catalog import BY_ROLE, GENERIC_BY_ROLE, GENERIC_VMS, SINGLE_TAG, VM_MAKERS
-from .resources import Resource
+from .resources import BY_ROLE, SINGLE_TAG, Resource
 from .show import Show
 from .survey import Survey
 
 STATE = "A state shows no configuration, so no ignore_changes or ignore_tags. A plan tells more."
-STATE_HAS_NO_DRIFT = "A state does not show what Terraform would take off, so --all-resources needs a plan."
-UNSEEN = (
+STATE_HAS_NO_DRIFT = "A state does not show what Terraform would remove, so --all-resources needs a plan."
+UNCERTAIN = (
     "No plan shows ignore_changes. If the line is already there, its finding ends once tagfollow has written the keys"
     " (`tagfollow apply --resume`) and you plan again. --certain leaves such findings out."
 )
@@ -28,19 +27,51 @@ INHERITED = (
     " subscription: {}. An azurerm_resource_group or azurerm_subscription data source would."
 )
 ACCOUNT = "Not checked for their account's or subscription's [defaults], because the file does not show its id: {}."
-ROOT_IN_PLAN = "Taken to have no root_block_device block, though a plan would not show a dynamic one: {}."
-ROOT_IN_STATE = "Taken to have no root_block_device block, which a state cannot show: {}."
+ROOT_IN_PLAN = "Assumed to have no root_block_device block, though a plan would not show a dynamic one: {}."
+ROOT_IN_STATE = "Assumed to have no root_block_device block, which a state cannot show: {}."
 RECORDED = (
-    "Taken to be dropped by the configuration, because the state has the keys: {}. A key that Azure Policy adds"
+    "Assumed to be removed from the configuration, because the state has the keys: {}. A key that Azure Policy adds"
     " during Terraform's own write looks the same. If it is back after an apply, name it with --outside-key."
 )
-ELSEWHERE = "The plan takes off keys that an aws_ec2_tag, a volume or volume_tags sets, so Terraform undoes itself: {}."
-_LOOSE = "Not checked for their VM's tags, because the file ties them to no VM: {}."
-_MAKERS = "Not checked, because the file does not show the VMs that they make, nor own those VMs' disks: {}."
+ELSEWHERE = "The plan removes keys that an aws_ec2_tag, a volume or volume_tags sets, so Terraform undoes itself: {}."
+_UNATTACHED = "Not checked for their VM's tags, because the file ties them to no VM: {}."
+_SERVICE = "Not checked, because the file does not show the VMs that they make, nor own those VMs' disks: {}."
 _GENERIC = "Not checked, because only the aws and azurerm providers' types are known: {}."
 _SINGLE = "Not checked, though the policy can replace or remove the one tag that they set: {}."
 _IN_IMAGE = "Not checked for the keys that they get from their AMI: {}."
 _LISTED = "Not checked for outside keys, because their tags change and are not a map: {}."
+
+# A service creates the VMs of these types, so no file shows those VMs.
+_VM_SERVICES = (
+    "aws_autoscaling_group",
+    "aws_batch_compute_environment",
+    "aws_cloud9_environment_ec2",
+    "aws_ec2_fleet",
+    "aws_eks_node_group",
+    "aws_elastic_beanstalk_environment",
+    "aws_emr_cluster",
+    "aws_imagebuilder_image",
+    "aws_spot_fleet_request",
+    "azurerm_dev_test_linux_virtual_machine",
+    "azurerm_dev_test_windows_virtual_machine",
+    "azurerm_kubernetes_cluster",
+    "azurerm_kubernetes_cluster_node_pool",
+    "azurerm_linux_virtual_machine_scale_set",
+    "azurerm_orchestrated_virtual_machine_scale_set",
+    "azurerm_virtual_machine_scale_set",
+    "azurerm_windows_virtual_machine_scale_set",
+)
+
+# The providers that mirror a cloud's API: awscc's types, and the `type` of an `azapi_resource` in lower case.
+_GENERIC_VMS = ("awscc_ec2_instance", "microsoft.compute/virtualmachines")
+_GENERIC_BY_ROLE: dict[Role, tuple[str, ...]] = {
+    **dict.fromkeys(("os", "data"), ("awscc_ec2_volume", "microsoft.compute/disks")),
+    "nic": ("awscc_ec2_network_interface", "microsoft.network/networkinterfaces"),
+    "ip": ("awscc_ec2_eip", "microsoft.network/publicipaddresses"),
+    "snapshot": ("microsoft.compute/snapshots",),
+    "image": ("microsoft.compute/images",),
+    "restore_point": ("microsoft.compute/restorepointcollections",),
+}
 
 _FOLLOWER_IDS: dict[Role, tuple[str, ...]] = {
     **dict.fromkeys(("os", "data"), ("vol-",)),
@@ -50,24 +81,24 @@ _FOLLOWER_IDS: dict[Role, tuple[str, ...]] = {
     "image": ("ami-",),
 }
 
-Doubts = dict[str, list[str]]  # for each note, the addresses that it is about
+Unchecked = dict[str, list[str]]  # for each note, the addresses that it is about
 
 
 def unchecked(show: Show, survey: Survey, policy: Policy, all_resources: bool) -> Iterator[tuple[str, Resource]]:
-    """Each note with a resource that is beyond the check, whatever its tags are."""
-    followers, generic = _followed(BY_ROLE, policy), (*GENERIC_VMS, *_followed(GENERIC_BY_ROLE, policy))
-    for resource in (each for each in show.resources if each.managed):
+    """Yield a note and a resource for each resource that cannot be checked, whatever its tags are."""
+    followers, generic = _followed(BY_ROLE, policy), (*_GENERIC_VMS, *_followed(_GENERIC_BY_ROLE, policy))
+    for resource in show.managed:
         if resource.type in followers and resource not in survey.attached:
-            yield _LOOSE, resource
-        elif resource.type in VM_MAKERS:
-            yield _MAKERS, resource
-        elif _generic_type(resource) in generic:
+            yield _UNATTACHED, resource
+        elif resource.type in _VM_SERVICES:
+            yield _SERVICE, resource
+        elif (resource.api_type if resource.type == "azapi_resource" else resource.type) in generic:
             yield _GENERIC, resource
         elif _sets_a_key_that_the_policy_takes(resource, policy):
             yield _SINGLE, resource
         if resource.type == "aws_ami" and "image" in policy.follow:
             path = ("ebs_block_device", "snapshot_id")
-            parts = survey.pointers.targets(resource, path, BY_ROLE["snapshot"], is_list=True)
+            parts = survey.resolver.targets(resource, path, BY_ROLE["snapshot"], is_list=True)
             yield from ((_IN_IMAGE, snapshot) for snapshot in parts if snapshot.managed)
         if all_resources and _changes_a_list_of_tags(resource):
             yield _LISTED, resource
@@ -81,10 +112,6 @@ def _sets_a_key_that_the_policy_takes(resource: Resource, policy: Policy) -> boo
     if resource.type != SINGLE_TAG or not resource.text("resource_id").startswith(_followed(_FOLLOWER_IDS, policy)):
         return False
     return policy.takes(resource.text("key")) or policy.retire.match(resource.text("key"))
-
-
-def _generic_type(resource: Resource) -> str:
-    return resource.text("type").lower().partition("@")[0] if resource.type == "azapi_resource" else resource.type
 
 
 def _changes_a_list_of_tags(resource: Resource) -> bool:

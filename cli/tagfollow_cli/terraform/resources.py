@@ -1,4 +1,4 @@
-"""One instance of a resource, and the tags that the file shows on it."""
+"""The Terraform resource types that the check knows, and the model of one resource instance with its tags."""
 
 import re
 from typing import Any, NamedTuple
@@ -6,25 +6,46 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from tagfollow.documents import dig
-from tagfollow.model import TagRules
+from tagfollow.model import Role, TagRules
 from tagfollow_cli import clouds
 
-from .catalog import SPOT_REQUEST
+INSTANCE = "aws_instance"
+SPOT_REQUEST = "aws_spot_instance_request"  # Its `id` and `tags` belong to the request, not the instance.
+SINGLE_TAG = "aws_ec2_tag"
+AZURE_VMS = ("azurerm_linux_virtual_machine", "azurerm_windows_virtual_machine", "azurerm_virtual_machine")
+VMS = (INSTANCE, SPOT_REQUEST, *AZURE_VMS)
+
+DISKS = ("aws_ebs_volume", "aws_ebs_volume_copy", "azurerm_managed_disk")
+NICS = ("aws_network_interface", "azurerm_network_interface")
+BY_ROLE: dict[Role, tuple[str, ...]] = {
+    "os": DISKS,
+    "data": DISKS,
+    "nic": NICS,
+    "ip": ("aws_eip", "azurerm_public_ip"),
+    "snapshot": ("aws_ebs_snapshot", "aws_ebs_snapshot_copy", "aws_ebs_snapshot_import", "azurerm_snapshot"),
+    "image": ("aws_ami_from_instance", "aws_ami", "aws_ami_copy", "azurerm_image"),
+    "restore_point": ("azurerm_virtual_machine_restore_point_collection", "azurerm_restore_point_collection"),
+}
+
+# The paths of the attributes that hold a whole tag map.
+ROOT = ("root_block_device", "tags")
+VOLUMES = ("volume_tags",)
+TAGS = ("tags",)
 
 INDEX = r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]'
 UNKNOWN = "\N{OBJECT REPLACEMENT CHARACTER}"  # stands for a value that is known only after apply
 
 
-class Step(NamedTuple):
+class ModuleInstance(NamedTuple):
     name: str
     key: str  # the index with its brackets, or empty
 
 
-ModulePath = tuple[Step, ...]
+ModulePath = tuple[ModuleInstance, ...]
 
 
 def module_path(address: str) -> ModulePath:
-    return tuple(Step(*step) for step in re.findall(rf"module\.([\w-]+)({INDEX})?", address))
+    return tuple(ModuleInstance(*match) for match in re.findall(rf"module\.([\w-]+)({INDEX})?", address))
 
 
 def module_address(path: ModulePath) -> str:
@@ -38,16 +59,16 @@ class Resource(Struct, frozen=True, eq=False):
     managed: bool  # not a data source
     type: str
     name: str
-    values: dict[str, Any]  # as a state has them, or as a plan would leave them
+    values: dict[str, Any]  # as stored in a state, or as they will be after a plan is applied
     before: dict[str, Any] | None  # as a plan found them in the cloud; None in a state and for a new resource
-    recorded: dict[str, Any] | None  # as the state had them until that plan read the cloud
-    unknown: Any  # true at each place in `values` that is known only after apply
-    sensitive: Any  # likewise
+    recorded: dict[str, Any] | None  # as stored in the state before the plan refreshed it
+    unknown: Any  # mirrors `values`, with true wherever a value is known only after apply
+    sensitive: Any  # mirrors `values`, with true wherever a value is sensitive
     sensitive_before: Any
 
     @property
     def id(self) -> str:
-        """By which others point at it, in lower case. Empty until it exists."""
+        """The id that other resources refer to, in lower case. It is empty until the resource exists."""
         return self.text("spot_instance_id" if self.type == SPOT_REQUEST else "id").lower()
 
     @property
@@ -57,12 +78,17 @@ class Resource(Struct, frozen=True, eq=False):
 
     @property
     def source(self) -> str:
-        """The same for all instances that one block of text makes."""
-        return "".join(f"module.{step.name}." for step in self.module) + self.block
+        """The address without any index, which all instances of one configuration block share."""
+        return "".join(f"module.{instance.name}." for instance in self.module) + self.block
 
     @property
     def rules(self) -> TagRules:
         return clouds.of_terraform_type(self.type).rules
+
+    @property
+    def api_type(self) -> str:
+        """The Azure resource type that an `azapi` resource names, in lower case and without the API version."""
+        return self.text("type").lower().partition("@")[0]
 
     def text(self, *path: str) -> str:
         return next((str(value) for value in dig(self.values, *path) if isinstance(value, str | int)), "")
@@ -78,7 +104,7 @@ class Resource(Struct, frozen=True, eq=False):
         return tag_map(self.values, *path) | pending
 
     def secrets(self, *path: str) -> set[str]:
-        """The values in the tag map at `path` that Terraform would not print."""
+        """Return the sensitive values in the tag map at `path`."""
         tags = (*self.tags(*path).items(), *tag_map(self.before, *path).items())
         return {value for key, value in tags if value and self.is_sensitive(*path, key)}
 
@@ -88,7 +114,7 @@ def tag_map(values: Any, *path: str) -> dict[str, str]:
 
 
 def all_tags(values: Any, *path: str) -> dict[str, str]:
-    """With the AWS provider's default tags."""
+    """Return the tags at `path`, including the AWS provider's default tags."""
     return tag_map(values, *path, "tags_all") | tag_map(values, *path, "tags")
 
 

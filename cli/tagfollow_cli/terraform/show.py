@@ -1,4 +1,4 @@
-"""Reading the output of `terraform show -json`. No error quotes a value, since states hold secrets."""
+"""Parse the output of `terraform show -json`. No error message quotes a value, because states hold secrets."""
 
 import io
 import json
@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from tagfollow.documents import json_values, read_stream
+from tagfollow.documents import dig, json_values, read_stream
 from tagfollow.errors import BadInput
 
-from .configuration import Configuration
-from .resources import Resource, module_path
+from .resources import ModulePath, Resource, module_path
 
 MAX_BYTES = 64 * 1024 * 1024
 _RUN = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan | tagfollow check-terraform -`"
@@ -21,12 +20,64 @@ _WRAPPED = (
     "If a tool adds lines of its own, turn that off: `terraform_wrapper: false` for setup-terraform,"
     " `--tf-forward-stdout` for Terragrunt, and no `2>&1`"
 )
-# What GitHub's setup-terraform prints around the output, and in which it repeats it. No line of JSON starts so.
+# GitHub's setup-terraform adds these lines, some of which repeat the output. No line of JSON starts this way.
 # Any other text is an error, because it may stand for a plan that is missing.
 _WRAPPER_LINE = re.compile(r"^(?:\[command\]|::debug::|::set-output ).*", re.MULTILINE)
 
 
-class _Entry(Struct):
+class Block(Struct):
+    address: str = ""
+    provider_config_key: str = ""
+    expressions: dict[str, Any] = {}
+    for_each_expression: Any = None
+
+    def references(self, *path: str) -> list[str]:
+        """Return the references at `path`. A use of `each.value` also counts as what `for_each` refers to."""
+        found = references(self.expressions, *path)
+        return found + references(self.for_each_expression) if "each.value" in found else found
+
+    def constant(self, *path: str) -> list[Any]:
+        return dig(self.expressions, *path, "constant_value")
+
+
+class Module(Struct):
+    resources: list[Block] = []
+    module_calls: "dict[str, Call]" = {}
+    outputs: dict[str, Any] = {}
+    variables: dict[str, Any] = {}
+
+
+class Call(Block):
+    module: Module = field(default_factory=Module)
+
+
+class Configuration(Struct):
+    """The configuration in a plan: constants and references, without `lifecycle`, `dynamic` or `locals`."""
+
+    provider_config: dict[str, Block] = {}
+    root_module: Module = field(default_factory=Module)
+
+    def call(self, path: ModulePath) -> Call:
+        call = Call(module=self.root_module)
+        for instance in path:
+            call = call.module.module_calls.get(instance.name) or Call()
+        return call
+
+    def block(self, resource: Resource) -> Block:
+        blocks, address = self.call(resource.module).module.resources, resource.block
+        return next((block for block in blocks if block.address == address), Block())
+
+
+def references(expressions: Any, *path: str) -> list[str]:
+    return [name for name in dig(expressions, *path, "references") if isinstance(name, str)]
+
+
+def longest(names: list[str]) -> list[str]:
+    """Drop references that are prefixes of others. For `a.b[0].id`, Terraform also lists `a.b[0]` and `a.b`."""
+    return [name for name in names if not any(other.startswith((f"{name}.", f"{name}[")) for other in names)]
+
+
+class _StateResource(Struct):
     address: str
     type: str
     name: str
@@ -35,21 +86,21 @@ class _Entry(Struct):
     sensitive_values: Any = None
 
 
-class _Module(Struct):
+class _StateModule(Struct):
     address: str = ""
-    resources: list[_Entry] = []
-    child_modules: "list[_Module]" = []
+    resources: list[_StateResource] = []
+    child_modules: "list[_StateModule]" = []
 
 
 class _Values(Struct):
-    root_module: _Module = msgspec.field(default_factory=_Module)
+    root_module: _StateModule = field(default_factory=_StateModule)
 
 
 class _State(Struct):
     values: _Values | None = None
 
 
-class _Change(Struct):
+class _Diff(Struct):
     actions: list[str] = []
     before: dict[str, Any] | None = None
     after_unknown: Any = None
@@ -58,7 +109,7 @@ class _Change(Struct):
 
 class _ResourceChange(Struct):
     address: str
-    change: _Change
+    change: _Diff
     deposed: str | None = None
 
 
@@ -74,16 +125,25 @@ class _Output(_State):
 
 
 class Show(Struct, frozen=True):
-    number: int  # its place in the file, from 1
+    """One plan or state."""
+
+    number: int  # its position in the file, from 1
     is_plan: bool
     resources: list[Resource]
     configuration: Configuration  # empty for a state
     variables: dict[str, Any]
     complete: bool
 
+    @property
+    def managed(self) -> list[Resource]:
+        return [resource for resource in self.resources if resource.managed]
+
 
 def read(stream: BinaryIO, name: str) -> list[Show]:
-    """Terragrunt prints one plan for each unit, and `jq --slurp` makes a list of those."""
+    """Return every plan or state in the stream.
+
+    There can be several: Terragrunt prints one plan for each unit, and `jq --slurp` makes a list of those.
+    """
     data = stream.read(MAX_BYTES + 1)
     if data.startswith(b"PK\x03\x04"):
         raise BadInput(f"{name}: is a binary plan. Run `terraform show -json {name} | tagfollow check-terraform -`")
@@ -110,18 +170,18 @@ def _show(number: int, output: _Output) -> Show:
     planned = _resources(number, output.planned_values or output.values, changes, drift)
     found |= {resource.address: resource for resource in planned}
     # `complete` is true of a refresh-only plan, and Terraform before 1.8 does not write it for a targeted one.
-    passes_some_over = any(resource.managed and resource.address not in changes for resource in prior)
+    skips_resources = any(resource.managed and resource.address not in changes for resource in prior)
     return Show(
         number,
         bool(output.planned_values),
         list(found.values()),
         output.configuration or Configuration(),
         output.variables,
-        output.complete and not passes_some_over,
+        output.complete and not skips_resources,
     )
 
 
-def _by_address(changes: list[_ResourceChange]) -> dict[str, _Change]:
+def _by_address(changes: list[_ResourceChange]) -> dict[str, _Diff]:
     return {each.address: each.change for each in changes if not each.deposed}
 
 
@@ -131,7 +191,7 @@ def _output(document: Any) -> _Output:
             try:
                 output = msgspec.json.decode(json.dumps(document), type=_Output)  # refuses a lone surrogate too
             except msgspec.DecodeError as error:
-                raise BadInput(f"is not as Terraform writes it: {error}") from None
+                raise BadInput(f"does not have the structure that Terraform writes: {error}") from None
         case {"format_version": _}:
             raise BadInput("has a format_version that this release cannot read")
         case {"lineage": _} | {"serial": _}:
@@ -148,14 +208,14 @@ def _output(document: Any) -> _Output:
 
 
 def _resources(
-    number: int, values: _Values | None, changes: dict[str, _Change], drift: dict[str, _Change]
+    number: int, values: _Values | None, changes: dict[str, _Diff], drift: dict[str, _Diff]
 ) -> Iterator[Resource]:
     modules = [values.root_module] if values else []
     for module in modules:
         modules += module.child_modules
         path = module_path(module.address)
         for entry in module.resources:
-            change = changes.get(entry.address) or _Change()
+            change = changes.get(entry.address) or _Diff()
             before = None if "create" in change.actions else change.before
             yield Resource(
                 number,

@@ -14,12 +14,9 @@ from tagfollow.policy.model import Policy
 from tagfollow.policy.tables import Filter
 from tagfollow.policy.templates import look_up
 
-from . import vms
 from .attachments import Attachment
-from .owners import ROOT, TAGS, Owner
-from .providers import Provider
-from .resources import UNKNOWN, tag_map
-from .survey import Survey
+from .resources import ROOT, TAGS, UNKNOWN, tag_map
+from .survey import Owner, Provider, Survey, as_parent
 
 Writes = dict[str, set[str | None]]  # each key's values, over the owner's children; None removes it
 
@@ -104,7 +101,7 @@ def _writes(
 
 def _child(tags: Tags, attachments: list[Attachment], survey: Survey, options: PlanOptions, earlier: bool) -> Child:
     links = tuple(
-        Link(vms.parent(each.vm, survey, options.policy, earlier=earlier), each.role, each.device)
+        Link(as_parent(each.vm, survey, options.policy, earlier=earlier), each.role, each.device)
         for each in attachments
     )
     id, source = attachments[0].id, attachments[0].disk

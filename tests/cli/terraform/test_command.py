@@ -53,7 +53,10 @@ def test_tag_text_stays_text_on_the_terminal_and_in_terraform(tagfollow, tmp_pat
         ('{"@level": "info"}\n{"@level": "info"}', "is the log of a command"),
         ("", "is not the output"),
         ("[" * 5000 + "]" * 5000, "levels deep"),
-        ('{"format_version": "1.0", "variables": {"a": "\\ud800"}}', "is not as Terraform writes it"),
+        (
+            '{"format_version": "1.0", "variables": {"a": "\\ud800"}}',
+            "does not have the structure that Terraform writes",
+        ),
         ('{"format_version": "2.0"}', "format_version"),
         ('{"format_version": "1.0", "valid": true}', "neither a state nor a plan"),
         ('{"format_version": "1.2", "errored": true}', "a plan that failed"),

@@ -65,7 +65,7 @@ def test_a_sensitive_value_is_not_passed_in_print(check):
 def test_a_key_that_the_configuration_dropped_is_only_noted(check):
     report = check(recorded("azure-related-stripping"), "--all-resources")
     assert found(report, "keys", "outside")[GROUP] == ["created"]
-    assert noted(report, "dropped by the configuration", f"{GROUP} (Legacy)")
+    assert noted(report, "removed from the configuration", f"{GROUP} (Legacy)")
 
 
 def test_a_key_that_the_state_has_recorded_is_found_once_it_is_named(outside):
