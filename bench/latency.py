@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_sandbox import Vm
 from tagfollow_sandbox.aws import AwsSandbox
 from tagfollow_sandbox.azure import AzureSandbox

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from measure import Cost, measure
 from tagfollow.ledger import journal
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.report import new_run
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.aws import AwsSandbox
 from tagfollow_sandbox.azure import AzureSandbox
 from tagfollow_sandbox.large_fleet import large_fleet

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from samples import sample
 from tagfollow.errors import BadInput
 from tagfollow.ledger import heartbeat
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_aws import handler
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import function, monitor, scopes
 from tagfollow_cli.fleet.fleet import Fleet
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 
 

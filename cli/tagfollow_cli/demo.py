@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_aws import handler
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import function
@@ -26,7 +27,6 @@ from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 from tagfollow_sandbox.isolation import isolated
 
-from .fleet.sqlite_ledger import SqliteLedger
 from .text import count
 
 

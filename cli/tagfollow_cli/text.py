@@ -1,11 +1,11 @@
 """Tag text on a terminal. It stays text: nothing in it can move the cursor, colour a line or pass for layout."""
 
 import json
-from datetime import UTC, datetime
 
 import click
 
 from tagfollow.policy.key_classes import masked
+from tagfollow.text import count as count
 
 
 def plain(text: str) -> str:
@@ -24,14 +24,6 @@ def shown_value(key: str | None, value: str | None) -> str:
     return shown(masked(key, value))
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def say(message: str) -> None:
     """Progress and notes go to stderr, so that stdout is the result alone."""
     click.echo(plain(message), err=True)
-
-
-def iso(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -9,11 +9,11 @@ import pytest
 
 from samples import sample
 from tagfollow.errors import BadInput
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_azure import triggers
 from tagfollow_azure.arm.api import ArmApi
 from tagfollow_azure.arm.cloud import Arm
 from tagfollow_azure.function import ComeBack, Function
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Refuse
 from tagfollow_sandbox.azure.certificate import self_signed
 from tagfollow_sandbox.deliveries import queue_message

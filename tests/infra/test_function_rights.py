@@ -8,12 +8,12 @@ import pytest
 from infra import estates, iam
 from infra.variants import AWS_FEATURES, AZURE_FEATURES, FEATURES, FILTERED, NETWORK_POLLS, OPERATOR, PINNED_IDS
 from samples import EVENTS, sample
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.runtime import sweep
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow_aws import handler
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import function
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 
 pytestmark = pytest.mark.slow

@@ -13,7 +13,7 @@ from tagfollow.policy.key_classes import class_of
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow.policy.spellings import MAX_ENTRIES
-from tagfollow.quoting import toml_key, toml_string
+from tagfollow.text import toml_key, toml_string
 from tagfollow_cli.render.advice import has_pattern
 from tagfollow_cli.render.allocation import PolicyLines, Spelling
 

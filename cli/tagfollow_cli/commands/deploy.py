@@ -15,7 +15,7 @@ from tagfollow_cli.deploy import aws, azure, azure_removal, stackset
 from tagfollow_cli.deploy.request import Deployment, Removal
 from tagfollow_cli.deploy.rollout import unfinished
 from tagfollow_cli.deploy.verification import functions_work
-from tagfollow_cli.status.look import PROBE_SECONDS
+from tagfollow_cli.fleet.status import PROBE_SECONDS
 
 from . import options
 from .options import Options

@@ -1,18 +1,21 @@
-"""`ledger copy`: move a ledger between a file and a cloud's store."""
+"""`ledger copy` moves a ledger between a file and a cloud's table."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from tagfollow.errors import BadInput, CloudError
+from tagfollow.ledger.copying import copy
+from tagfollow.ledger.sqlite import SqliteLedger
+from tagfollow.ledger.store import Ledger
+from tagfollow.provider import Provider, Scope
 from tagfollow.report import Failure
 from tagfollow_cli import clouds
 from tagfollow_cli.fleet.connection import open_ledger, say_what_is_left_out
-from tagfollow_cli.fleet.ledger_copy import copy, refuse_one_store_for_many
 from tagfollow_cli.fleet.names import title
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
-from tagfollow_cli.text import plain
+from tagfollow_cli.text import count, plain
 
 from . import options
 from .exits import exit_with_failures
@@ -44,16 +47,38 @@ def copy_ledger(source: str, destination: str, **given: Any) -> None:
         chosen = list(Options(**given).scopes(cloud))
         scopes = [scope for scope in chosen if not isinstance(scope, Failure)]
         failures += [scope for scope in chosen if isinstance(scope, Failure)]
-        refuse_one_store_for_many(cloud, scopes, source, destination)
+        _refuse_one_store_for_many(cloud, scopes, source, destination)
         sources = []
         for scope in scopes:
             try:
                 sources.append(open_ledger(scope, source))
-                click.echo(plain(f"{title(scope)}: {copy(sources[-1], open_ledger(scope, destination))}"))
+                click.echo(plain(f"{title(scope)}: {_copy(sources[-1], open_ledger(scope, destination))}"))
             except CloudError as error:
                 failures.append(Failure.of(scope.label, error))
         say_what_is_left_out(sources)
     else:
         for name in SqliteLedger(source, "").scopes():
-            click.echo(f"{name}: {copy(SqliteLedger(source, name), SqliteLedger(destination, name))}")
+            click.echo(f"{name}: {_copy(SqliteLedger(source, name), SqliteLedger(destination, name))}")
     exit_with_failures(failures)
+
+
+def _copy(source: Ledger, destination: Ledger) -> str:
+    copied, kept = copy(source, destination)
+    entries = count(copied["journal"], "journal entry", "journal entries")
+    said = f"copied {count(copied['child'], 'record')} and {entries} to {destination.name}"
+    return said + (f"; kept {count(kept, 'row')} that it already had" if kept else "")
+
+
+def _refuse_one_store_for_many(cloud: Provider, scopes: list[Scope], source: str, destination: str) -> None:
+    """Refuse to use one table for several deployments, since each of them reads only its own."""
+    stores = [name for name in (destination, source) if cloud.owns_ledger(name) and cloud.is_one_store(name)]
+    if len(scopes) < 2 or not stores:
+        return
+    commands = []
+    for scope in scopes:
+        if own := scope.deployment():
+            ends = (source, own.name) if stores[0] == destination else (own.name, destination)
+            commands.append(shlex.join(["tagfollow", "ledger", "copy", *ends, *scope.arguments]))
+    if commands:
+        problem = f"{stores[0]} is one table, and each deployment has its own. Copy one place at a time:"
+        raise BadInput("\n  ".join([problem, *commands]))

@@ -1,19 +1,19 @@
-"""`pause` and `unpause`: the ledger's switch that stops writes."""
+"""`pause` and `unpause` stop and restart writes, through a row in the ledger."""
 
-import shlex
 import time
 from typing import Any, NoReturn
 
 import click
 
+from tagfollow.analysis.pausing import pause_resource
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput
 from tagfollow.ledger import pauses
 from tagfollow.provider import Provider, Scope
 from tagfollow_cli.fleet.fleet import Act, Fleet, account_for
 from tagfollow_cli.fleet.names import title
-from tagfollow_cli.fleet.pausing import TargetedPause
 from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.status import paused_text
 from tagfollow_cli.text import plain
 
 from . import options
@@ -44,14 +44,12 @@ def pause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
         _switch(
             chosen.ledgers(cloud), lambda _, context, __: pauses.pause(context.ledger, [pauses.EVERYTHING], time.time())
         )
-    target = chosen.resource(cloud, resource_id, "container")
-
-    def pause_target(scope: Scope, context: Context, report: FleetReport) -> None:
-        ledger_option = ["--ledger", chosen.ledger] if chosen.ledger else []
-        general = shlex.join(["tagfollow", "pause", cloud.name, *scope.arguments, *ledger_option])
-        TargetedPause(context, target, general, chosen.policy).set(report)
-
-    _switch(chosen.ledgers(cloud, resource_id, hint=resource_id), pause_target, target.id)
+    resource = chosen.resource(cloud, resource_id, "container")
+    _switch(
+        chosen.ledgers(cloud, resource_id, hint=resource_id),
+        lambda _, context, report: pause_resource(context, resource, chosen.policy, report),
+        resource.id,
+    )
 
 
 @click.command()
@@ -60,7 +58,7 @@ def pause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
 @options.PLACES
 @options.LEDGER
 def unpause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
-    """End a pause. The next sweep catches up, but for undone keys, which wait for `apply --resume`.
+    """End a pause. The next sweep catches up, except for undone keys, which wait for `apply --resume`.
 
     RESOURCE_ID is what `pause` takes, or anything that is listed as paused. Without it, this ends the general pause,
     and lists what stays paused.
@@ -73,20 +71,18 @@ def unpause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
 
 
 def _stored(fleet: Fleet) -> set[str]:
-    """A ledger that cannot be read is reported when it is switched."""
+    """Return the ids that are paused anywhere. `_switch` will report a ledger that cannot be read."""
     stored: set[str] = set()
     fleet.each(lambda _, context, __: stored.update(pauses.paused(context.ledger)))
     return stored
 
 
 def _switch(fleet: Fleet, switch: Act, *sought: str) -> NoReturn:
-    """In an emergency, a region without a deployment must not stop the others."""
+    """Pause or unpause in every deployed place. In an emergency, a place without a deployment must not stop that."""
 
     def switch_and_show(scope: Scope, context: Context, report: FleetReport) -> None:
         switch(scope, context, report)
-        now = sorted(pauses.paused(context.ledger))
-        state = ", ".join("everything" if paused == pauses.EVERYTHING else paused for paused in now) or "nothing"
-        click.echo(plain(f"{title(scope)}: paused now: {state}"))
+        click.echo(plain(f"{title(scope)}: paused now: {paused_text(pauses.paused(context.ledger))}"))
 
     fleet.pass_over_undeployed()
     if fleet.complete and not fleet.contexts:

@@ -1,4 +1,4 @@
-"""`status`: is it working?"""
+"""`status` checks whether each deployment is working."""
 
 import sys
 from typing import Any
@@ -7,7 +7,8 @@ import click
 
 from tagfollow.errors import BadInput
 from tagfollow.provider import Provider
-from tagfollow_cli.status.look import PROBE_SECONDS, look
+from tagfollow_cli.fleet.status import PROBE_SECONDS, read_status
+from tagfollow_cli.render.status import status_lines
 
 from . import options
 from .exits import exit_with_failures
@@ -39,8 +40,8 @@ def status(cloud: Provider, probe: bool, wait: int | None, **given: Any) -> None
     if wait is not None and not probe:
         raise BadInput("--wait is the time to wait for a probe; add --probe")
     chosen, seconds = Options(**given), PROBE_SECONDS if wait is None else wait
-    report = look(chosen.scopes(cloud), chosen.ledger, seconds if probe else None)
-    chosen.output.show(report, report.lines(), ())
+    report = read_status(chosen.scopes(cloud), chosen.ledger, seconds if probe else None)
+    chosen.output.show(report, status_lines(report), ())
     if report.has_problems and not report.failures:
         sys.exit(3)
     exit_with_failures(report.failures)

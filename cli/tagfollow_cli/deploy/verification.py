@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from tagfollow.errors import CloudError
 from tagfollow.provider import Scope
-from tagfollow_cli.status.look import probe
+from tagfollow_cli.fleet.status import probe
 from tagfollow_cli.text import say
 
 # Other problems, such as a pause, a dry run or alarms that tell nobody, may be just what was asked for.
-_BROKEN = {"crashed", "denied", "no-answer", "not-deployed", "probe-failed", "too-old"}
+_BROKEN = {"crashed", "denied", "no-answer", "not-deployed", "probe-failed"}
 _NO_RIGHT = ("AccessDenied", "AuthorizationPermissionMismatch")
 
 

@@ -10,14 +10,13 @@ from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.deployment import Deployment
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.ledger.store import Ledger
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.model import Policy
 from tagfollow.provider import Scope
 from tagfollow_cli import clouds
 from tagfollow_cli.text import count, say
-
-from .sqlite_ledger import SqliteLedger
 
 NO_LEDGER = SqliteLedger(":memory:", "")  # reads as empty, and keeps nothing
 _MOST_NAMED = 3

@@ -12,7 +12,7 @@ from tagfollow.policy import templates
 from tagfollow.policy.digest import digest
 from tagfollow.policy.model import FilterPin
 from tagfollow.policy.patterns import Patterns
-from tagfollow.quoting import toml_string
+from tagfollow.text import toml_string
 
 NEAR, VERY_NEAR = 0.6, 0.8  # as difflib measures likeness
 

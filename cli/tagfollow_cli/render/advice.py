@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tagfollow.batches import batches
-from tagfollow.quoting import toml_string
+from tagfollow.text import toml_string
 from tagfollow_cli.text import count, shown
 
 BY_HAND = "no pattern can name a key that holds *, so edit that tag by hand"

@@ -12,6 +12,7 @@ from tagfollow.engine import operations, pins
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.ledger import journal, pauses
+from tagfollow.ledger.history import PastChange, past_changes
 from tagfollow.ledger.records import HISTORY, Claim, Record
 from tagfollow.ledger.store import decode
 from tagfollow.model import Child, Role
@@ -27,7 +28,7 @@ from tagfollow_cli.text import plain, shown, shown_value
 from .fleet_report import FleetReport
 from .groups import change_text
 from .rows import flagged, marked
-from .runs import Step, steps
+from .runs import change_line
 
 _ORIGINS = {
     "added": "tagfollow added it",
@@ -52,7 +53,7 @@ class Explanation(Struct, frozen=True):
     paused: bool
     tags: list[Tag]
     plan: FleetReport
-    history: list[Step]
+    history: list[PastChange]
     pause_command: str
     written: bool  # tagfollow has written to it, though the journal may no longer say when
 
@@ -130,7 +131,7 @@ def _explain(context: Context, plan: Plan, paused: set[str], run: str, pause: li
             tags.append(Tag(key, value, owner, why + _as_kept(child, value, want), None))
         else:
             tags.append(Tag(key, value, owner, why + _as_wanted(want), want.value if want else None))
-    history = steps(entries, context.cloud.name)
+    history = past_changes(entries, context.cloud.name)
     pending = FleetReport(
         run=run,
         dry_run=True,
@@ -217,7 +218,7 @@ def lines(explanation: Explanation) -> Iterator[str]:
         yield from (f"    {flagged('backup', '')}: {plain(w.message)}" for w in plan.warnings if tag.key in w.keys)
         yield from (f"    {plain(f.code)}: {plain(f.message)}" for f in plan.failures if f.key == tag.key)
     yield style("\n  History" if explanation.history else f"\n  {_without_history(explanation)}", bold=True)
-    yield from (f"    {step.text()}" for step in explanation.history)
+    yield from (f"    {change_line(step)}" for step in explanation.history)
     if explanation.history and not explanation.paused:
         yield f"\n  To stop writes to it: {plain(explanation.pause_command)}"
     yield ""

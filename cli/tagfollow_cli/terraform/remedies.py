@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tagfollow.documents import dig
-from tagfollow.quoting import hcl_string
+from tagfollow.text import hcl_string
 
 from .conflicts import Conflict
 from .resources import ROOT, TAGS, UNKNOWN, VOLUMES, ModulePath, Resource, module_address, tag_map

@@ -12,8 +12,6 @@ from tagfollow.errors import CloudError
 
 from .store import Ledger, Row, Stored, decode
 
-STALE_SECONDS = 3 * 3600  # three hourly sweeps
-
 
 class Heartbeat(Stored, frozen=True):
     """Written when a function starts, sweeps or answers a probe."""
@@ -64,11 +62,6 @@ KEYS: dict[type[Stored], str] = {
     UnreadRules: "unread-rules",
 }
 S = TypeVar("S", bound=Stored)
-
-
-def latest(ledger: Ledger) -> Heartbeat | None:
-    """None if no function has run yet, or they are of release 1.0, which leaves none."""
-    return among(ledger.get("control", [KEYS[Heartbeat]]), Heartbeat)
 
 
 def among(rows: Mapping[str, Row], shape: type[S]) -> S | None:

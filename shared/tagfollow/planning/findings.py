@@ -2,8 +2,8 @@
 
 from tagfollow.model import Child, TagRules
 from tagfollow.policy.tables import Accept
-from tagfollow.quoting import hcl_string
 from tagfollow.report import Finding, FindingKind
+from tagfollow.text import hcl_string
 
 from .plan import UNSETTLED
 from .verdicts import Key

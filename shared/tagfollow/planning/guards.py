@@ -6,8 +6,8 @@ from tagfollow.ledger.records import Claim, Record
 from tagfollow.model import Child
 from tagfollow.policy.key_classes import KeyClass, must_not_spread
 from tagfollow.policy.patterns import Patterns
-from tagfollow.quoting import toml_string
 from tagfollow.report import Held
+from tagfollow.text import toml_string
 
 from . import seeds
 from .options import PlanOptions

@@ -1,15 +1,12 @@
 """A pause stops the writes that the user meant, or fails."""
 
-import time
-
 import pytest
 
 from tagfollow.ledger import deployment, pauses
-from tagfollow.ledger.heartbeat import Heartbeat
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure.scopes import AzureScope
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.faults import Refuse
 
 OTHER = "22222222-2222-4222-8222-222222222222"
@@ -36,10 +33,6 @@ def deployed(aws, monkeypatch, tagfollow):
     ledger = DynamoDbLedger(aws.session().client, aws.create_table())
     monkeypatch.setattr(AzureScope, "deployment", lambda _: ledger)
     return ledger
-
-
-def beat(ledger, hours_ago):
-    ledger.put("control", {"heartbeat": Heartbeat("1.1.0", time.time() - hours_ago * 3600).encode()})
 
 
 @pytest.mark.parametrize("text", ["eu-west-1", "web-1", "vol-0a1b", "db-20260304", "", "*", "/web", "arn:aws:s3:::b"])
@@ -134,26 +127,13 @@ def test_a_paused_vm_holds_a_pin_on_what_is_attached_to_it(cloud, tagfollow, pol
     assert cloud.tags(pinned) == {"Use": "logs"}
 
 
-@pytest.mark.parametrize("hours_ago", [None, 3.1])
-def test_a_group_is_no_success_where_the_functions_may_be_too_old(azure, tagfollow, deployed, hours_ago):
-    if hours_ago:
-        beat(deployed, hours_ago)
-    for id in (group(azure.vm(TEAM).id), f"/subscriptions/{azure.subscription}"):
-        said = tagfollow("pause", "azure", id, exit=1).err
-        assert f"To stop every write: tagfollow pause azure --subscription {azure.subscription}" in said
-        assert id.lower() in pauses.paused(deployed)
-    beat(deployed, 2.9)
-    tagfollow("pause", "azure", id)
-
-
-def test_old_functions_fail_the_pause_of_a_vm_only_if_its_disk_has_a_pin(cloud, tagfollow, deployed):
-    vm, plain = cloud.vm(TEAM, data=[{}]), cloud.vm(TEAM)
+def test_a_pause_succeeds_on_a_deployment_whose_functions_have_been_quiet(cloud, tagfollow, deployed):
+    vm = cloud.vm(TEAM, data=[{}])
     deployment.publish(deployed, PolicyText(pin(vm.data[0]), "policy"), "", 0)
-    for honoured in ([plain.id], [vm.data[0]], []):
-        tagfollow("pause", cloud.name, *honoured)
-    assert f"the pin on {vm.data[0].lower()}" in tagfollow("pause", cloud.name, vm.id, exit=1).err
-    beat(deployed, 0)
-    tagfollow("pause", cloud.name, vm.id)
+    ids = [vm.id] if cloud.name == "aws" else [vm.id, group(vm.id)]
+    for id in ids:
+        tagfollow("pause", cloud.name, id)
+    assert pauses.paused(deployed) == {id.lower() for id in ids}
 
 
 @pytest.mark.parametrize("text", ["eu-west-1", "web-1", "vol-0a", "/subscriptions/x"])

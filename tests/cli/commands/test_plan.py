@@ -10,10 +10,10 @@ import pytest
 
 from tagfollow.engine import reconciler
 from tagfollow.ledger import deployment, pauses
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import scopes
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Refuse, Run
 
 OTHER = "22222222-2222-4222-8222-222222222222"

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from tagfollow import __version__
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow.runtime.sweep import Progress
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 
 
 def test_the_table_shows_tag_text_as_text(cloud, tagfollow, tmp_path):

@@ -8,11 +8,11 @@ import pytest
 
 from tagfollow.engine.writer import Writer
 from tagfollow.ledger import journal
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.report import new_run
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow_aws import handler
 from tagfollow_azure import function
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Refuse
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 

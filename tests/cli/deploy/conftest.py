@@ -10,10 +10,10 @@ from xml.sax.saxutils import escape
 import pytest
 
 from cli.deploy.az import LEDGER, Az
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_azure.scopes import AzureScope
 from tagfollow_cli.deploy import azure as azure_deployer
 from tagfollow_cli.deploy import bundle, publication, stackset
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox.server import Response, Server
 
 # In bash, since a test makes dozens of calls and Python takes ten times as long to start.

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from tagfollow.ledger import sqlite
 from tagfollow.ledger.store import FORMAT
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import scopes
-from tagfollow_cli.fleet import sqlite_ledger
 from tagfollow_sandbox import Drop, EmptyPage, Refuse
 
 THROTTLED = {"aws": Refuse(503, "RequestLimitExceeded"), "azure": Refuse(429, "TooManyRequests", 1)}
@@ -133,7 +133,7 @@ def test_a_table_that_is_gone_stops_every_write(azure, azure_table, replay, monk
     ],
 )
 def test_a_sqlite_ledger_that_cannot_be_used_is_left_as_it_is(aws, replay, tmp_path, monkeypatch, statement, message):
-    monkeypatch.setattr(sqlite_ledger, "LOCK_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite, "LOCK_SECONDS", 0.05)
     vm = aws.vm({"Team": "a"})
     replay(aws.event(vm))
     aws.tag(vm.id, Team="b")

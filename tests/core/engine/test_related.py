@@ -7,10 +7,10 @@ import pytest
 
 from samples import sample
 from tagfollow.ledger import pauses
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_aws import handler
 from tagfollow_azure import function
 from tagfollow_azure.arm.api import ArmApi
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Refuse, Run
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 

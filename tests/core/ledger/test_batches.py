@@ -9,12 +9,12 @@ from botocore.awsrequest import AWSResponse
 from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
 from tagfollow.ledger.records import Claim, Record
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.ledger.store import JournalRow, Swap
 from tagfollow_aws import ledger as dynamodb_ledger
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure.ledger import TableLedger
 from tagfollow_cli.fleet import connection
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Drop
 
 MIB = 1024 * 1024

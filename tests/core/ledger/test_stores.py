@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.ledger.store import Swap
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure.ledger import TableLedger
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 
 GROUP = "/subscriptions/11111111-1111-4111-8111-111111111111/resourcegroups/rg-größe(1)"
 DISK = GROUP + "/providers/microsoft.compute/disks/o'disk"

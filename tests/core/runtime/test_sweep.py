@@ -9,13 +9,13 @@ import pytest
 
 from samples import sample
 from tagfollow.ledger import journal, pauses
+from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.runtime import sweep
 from tagfollow_aws import handler
 from tagfollow_aws.ec2 import survey as ec2
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import function
 from tagfollow_azure.arm import survey
-from tagfollow_cli.fleet.sqlite_ledger import SqliteLedger
 from tagfollow_sandbox import Refuse
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 

@@ -3,7 +3,7 @@ import tomllib
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tagfollow.quoting import hcl_string, toml_string
+from tagfollow.text import hcl_string, toml_string
 
 
 @given(st.text())

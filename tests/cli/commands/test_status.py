@@ -13,6 +13,7 @@ from azure.storage.queue import QueueClient
 from deployments import deploy
 from samples import ROOT
 from tagfollow import __version__
+from tagfollow.analysis.status import PlaceStatus
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, heartbeat
 from tagfollow.ledger.heartbeat import Heartbeat, LastSweep
@@ -23,7 +24,7 @@ from tagfollow.provider import ScopeOptions
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow_azure import monitor
 from tagfollow_cli import clouds
-from tagfollow_cli.status import look, problems
+from tagfollow_cli.fleet.status import probe
 from tagfollow_sandbox import Drop, Refuse
 from tagfollow_sandbox.aws import backups
 
@@ -130,7 +131,7 @@ def test_a_new_deployment_has_six_hours_for_its_first_sweep_however_often_it_sta
 
 
 def test_dead_letters_and_a_backlog_are_counted(deployed, status, monkeypatch):
-    monkeypatch.setattr(problems, "BACKLOG", 2)
+    monkeypatch.setattr("tagfollow.analysis.status.BACKLOG", 2)
     deployed.start(), deployed.put(2)
     status(exit=0)
     deployed.put(1), deployed.put(1, dead=True)
@@ -302,17 +303,22 @@ def test_an_earlier_answer_is_not_taken_for_that_of_a_function_that_has_stopped(
     assert (kinds(place), place["probe"]) == (["no-answer"], None)
 
 
-def test_a_function_that_takes_the_probe_and_leaves_no_heartbeat_is_too_old(deployed, status):
+def test_a_function_that_takes_the_probe_and_says_nothing_is_one_problem(deployed, status):
     deployed.while_the_command_waits = deployed.take
-    assert kinds(status("--probe", "--wait", 1)) == ["too-old"]
+    assert kinds(status("--probe", "--wait", 1)) == ["no-answer"]
 
 
-def test_a_probe_has_no_field_that_release_1_0_would_act_on():
-    assert json.loads(SyncRequest(probe=True).message()) == {"tagfollow": {"probe": True}}
+def test_a_release_that_differs_from_the_commands_is_a_note_and_no_problem(deployed, status):
+    deployed.sweep()
+    beat = deployment.read(deployed.ledger).heartbeat
+    heartbeat.write(deployed.ledger, msgspec.structs.replace(beat, release="0.9.0"))
+    place = status(exit=0)
+    assert place["release"] == "0.9.0"
+    assert place["notes"] == [f"The functions run release 0.9.0, and this command is release {__version__}."]
 
 
 def test_another_command_can_probe_its_scopes_with_one_call(cloud, deployed, capsys):
-    report = look.probe(clouds.load(cloud.name).scopes(ScopeOptions()))
+    report = probe(clouds.load(cloud.name).scopes(ScopeOptions()))
     assert report.places[0].probe and not (report.has_problems or report.failures)
     assert "may read disks" in capsys.readouterr().err
 
@@ -331,7 +337,7 @@ def test_a_warm_function_spends_at_most_ten_calls_on_an_event_and_marks_only_the
 def test_a_damaged_heartbeat_stops_no_function_and_is_replaced(deployed):
     deployed.ledger.put("control", {"heartbeat": "{"})
     deployed.start()
-    assert heartbeat.latest(deployed.ledger).release == __version__
+    assert deployment.read(deployed.ledger).heartbeat.release == __version__
 
 
 def test_azures_queues_are_found_beside_the_ledger(azure):
@@ -359,7 +365,7 @@ def test_the_operations_page_shows_what_status_prints_and_names_every_field(clou
     printed = tagfollow("status", "aws", exit=3).out
     varying = re.compile(r"\S+Z|\d+\.\d+\.\d+")
     assert varying.sub("", printed) == varying.sub("", shown)
-    assert [field.name for field in msgspec.structs.fields(look.Place) if f"`{field.name}`" not in PAGE] == []
+    assert [field.name for field in msgspec.structs.fields(PlaceStatus) if f"`{field.name}`" not in PAGE] == []
 
 
 def test_the_incident_steps_end_with_the_right_tags(cloud, deployed, tagfollow, terminal, tmp_path):

@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tagfollow.batches import batches
-from tagfollow.ledger.store import FORMAT, Ledger, Row, RowKind, Swap, ledger_error, new_revision, too_new
+
+from .store import FORMAT, Ledger, Row, RowKind, Swap, ledger_error, new_revision, too_new
 
 LOCK_SECONDS = 10.0
 _APPLICATION_ID = int.from_bytes(b"tagf")

@@ -1,1 +1,0 @@
-"""`status`: whether each deployment is working."""
