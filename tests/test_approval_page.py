@@ -1,4 +1,4 @@
-"""The commands of the approval page and of its workflow are run."""
+"""The commands that the manual and the example workflow show for a saved plan work."""
 
 import re
 import shlex
@@ -9,10 +9,12 @@ import pytest
 from samples import ROOT
 
 
-@pytest.mark.parametrize("source", ["docs/approval.md", "examples/github/tags.yml"])
+@pytest.mark.parametrize("source", ["docs/commands.md", "examples/github/tags.yml"])
 def test_its_commands_save_a_plan_and_apply_it(aws, tagfollow, source):
     vm = aws.vm({"CostCenter": "1", "Team": "a"})
     Path("policy.toml").write_text('include = ["CostCenter"]')
-    commands = re.findall(r"^(?: +- run: )?tagfollow ([^>\n]+)", (ROOT / source).read_text(), re.MULTILINE)
+    commands = re.findall(
+        r"^(?: +- run: )?tagfollow ((?:plan|apply) [^>\n]+)", (ROOT / source).read_text(), re.MULTILINE
+    )
     comment, _ = (tagfollow(*shlex.split(command)).out for command in commands)
     assert "CostCenter" in comment and aws.tags(vm.os) == {"CostCenter": "1"}

@@ -1,4 +1,4 @@
-"""What the docs show is run."""
+"""The manual's examples work, and its links, paths and options exist."""
 
 import json
 import re
@@ -45,21 +45,24 @@ def without_ids(text):
     return re.sub(r"\d{8}T\d{6}Z-\w+|\b(vol|i)-\w+|\b(policy-\w+|\d{11})\b", "ID", text).strip()
 
 
+def pattern_for(shown):
+    """Return a regular expression for the shown output, in which an ellipsis stands for any omitted text."""
+    return "(?s)" + ".*".join(map(re.escape, without_ids(shown).split("…")))
+
+
 def assert_prints_what_is_shown(page, tagfollow):
-    """Runs each command of the page's console block. Output that ends in an ellipsis is only the start."""
+    """Run each command of the page's first console block, and compare its output."""
     examples = re.findall(r"^\$ tagfollow (.*)\n([^$]+)", shown_on(page, "console"), re.MULTILINE)
     assert examples
     for arguments, output in examples:
-        shown, is_cut, _ = without_ids(output).partition("…")
         printed = without_ids(tagfollow(*shlex.split(arguments)).out)
-        assert (printed[: len(shown)] if is_cut else printed) == shown
+        assert re.fullmatch(pattern_for(output), printed), printed
 
 
 @pytest.mark.slow
 def test_the_readme_shows_the_plan_that_the_demo_prints():
     demo = subprocess.run([Path(sys.executable).with_name("tagfollow"), "demo"], capture_output=True, check=True)
-    shown = without_ids(shown_on("README.md", "console")).split("…")
-    assert re.search(".*".join(map(re.escape, shown)), without_ids(demo.stdout.decode()), re.DOTALL)
+    assert re.search(pattern_for(shown_on("README.md", "console")), without_ids(demo.stdout.decode()))
 
 
 def test_the_commands_page_shows_what_the_commands_print(aws, tagfollow):
@@ -106,7 +109,7 @@ def test_the_disk_on_the_rules_page_has_the_tags_shown_after_each_step(aws, tagf
         assert {"CostCenter": "none"} | aws.tags(disk) == {"CostCenter": cost_center, "Backup": backup}
 
 
-def test_the_ledger_page_shows_a_record_as_it_is_stored(aws, tagfollow):
+def test_the_architecture_page_shows_a_record_as_it_is_stored(aws, tagfollow):
     vm = aws.vm({"CostCenter": "100"})
     tagfollow("apply", "aws", "--yes")
     aws.tag(vm.id, CostCenter="200")
@@ -114,7 +117,7 @@ def test_the_ledger_page_shows_a_record_as_it_is_stored(aws, tagfollow):
     with closing(sqlite3.connect("ledger.db")) as ledger:
         (body,) = ledger.execute("select body from rows where kind = 'child'").fetchone()
     varying = {"changed": None, "times": None, "history": None}
-    assert json.loads(shown_on("docs/ledger.md", "json")) | varying == json.loads(body) | varying
+    assert json.loads(shown_on("docs/architecture.md", "json")) | varying == json.loads(body) | varying
 
 
 def test_the_rollout_guide_works_from_start_to_end(aws, tagfollow, terminal, monkeypatch, tmp_path):
@@ -150,7 +153,7 @@ def test_every_policy_that_is_shown_is_valid():
 
 def test_every_setting_and_sign_of_a_key_class_is_documented():
     policy, classes = ((ROOT / f"docs/{name}.md").read_text() for name in ("policy", "guarded-keys"))
-    assert [name for name in Policy.__struct_fields__ if not re.search(rf"\| `\[*{name}\b", policy)] == []
+    assert [name for name in Policy.__struct_fields__ if not re.search(rf"(?m)^\| [^|]*`\[*{name}\b", policy)] == []
     listed = [
         key for signs in CLASSES.values() for key in (*signs.keys.patterns, *signs.words.split(), *signs.stems.split())
     ]
@@ -172,12 +175,22 @@ def test_the_readme_leads_to_every_page():
     assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme] == []
 
 
-def test_every_source_file_that_is_named_exists():
-    folders = ("shared", "aws_lambda", "azure_function", "cli", "sandbox", "infra", "tests")
-    files = [*ROOT.glob("*.py"), *(file for folder in folders for file in (ROOT / folder).rglob("*.py"))]
-    named = {name for page in PAGES for name in re.findall(r"`([\w/]+\.py)`", page.read_text())}
+def source_files():
+    folders = ("shared", "aws_lambda", "azure_function", "cli", "sandbox", "bench", "infra", "tests")
+    return [file for folder in folders for file in (ROOT / folder).rglob("*.py")]
+
+
+def test_every_folder_in_the_architecture_page_holds_code():
+    folders = {folder for file in source_files() for folder in file.relative_to(ROOT).parents}
+    named = re.findall(r"`([a-z_/]+)/`", (ROOT / "docs/architecture.md").read_text())
     assert named
-    assert [name for name in named if not any(file.match(name) for file in files)] == []
+    assert [name for name in named if not any(folder.match(name) for folder in folders)] == []
+
+
+def test_every_page_that_the_code_names_exists():
+    named = {name for file in source_files() for name in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_every_command_that_is_shown_has_the_options_that_it_is_given():
