@@ -1,4 +1,4 @@
-"""The clouds that the command knows, and which of them a name or an event belongs to."""
+"""Load each cloud's provider, and find the cloud that a name or an event belongs to."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -25,12 +25,12 @@ def of_event(event: Any) -> Provider | None:
 
 
 def of_ledger(name: str) -> Provider | None:
-    """None for a file."""
+    """Return the cloud that stores this ledger, or None for a file."""
     return _find(lambda cloud: cloud.owns_ledger(name))
 
 
 def of_id(name: str) -> Provider | None:
-    """None for a resource's name, which does not say."""
+    """Return the cloud that an id belongs to, or None for a plain name."""
     return _find(lambda cloud: cloud.owns_id(name))
 
 
@@ -47,5 +47,5 @@ def _find(owns: Callable[[Provider], bool]) -> Provider | None:
 
 
 def _find_or_first(owns: Callable[[Provider], bool]) -> Provider:
-    """A name that no cloud knows goes to the first, whose refusal shows what a right one looks like."""
+    """Fall back on the first cloud for an unknown name, because its error message shows what a valid one is."""
     return _find(owns) or next(providers())

@@ -1,4 +1,4 @@
-"""`tagfollow demo`: both real handlers, through the real SDKs, against the sandboxes."""
+"""`tagfollow demo`, which runs both real handlers through the real SDKs against the sandboxes."""
 
 import io
 import logging
@@ -105,7 +105,7 @@ def _follow(console: Console, cloud: Sandbox, deliver: Callable[[Any], object]) 
 
 
 def _listed(tags: Tags, earlier: Tags) -> Text:
-    """What differs from `earlier` is marked, in a way that shows without colour too."""
+    """Return the tags, with each difference from `earlier` marked in a way that also shows without colour."""
     parts = []
     for key, value in sorted({**earlier, **tags}.items()):
         if key not in tags:

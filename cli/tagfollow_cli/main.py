@@ -38,7 +38,7 @@ _MODULES = {
 
 
 class _Commands(UserDict[str, Any]):
-    """Each is imported from its module when it is asked for, so that a run pays for no other."""
+    """Imports each command only when it is needed, which keeps start-up fast."""
 
     def __getitem__(self, name: str) -> Any:
         return getattr(import_module(f".{self.data[name]}", __package__), name.replace("-", "_"))
@@ -68,23 +68,23 @@ def cli() -> None:
 
 
 def main() -> None:
-    # SDK models and replies are millions of objects with few cycles. Collecting every 700 of them, and all of them
-    # again at exit, would be a quarter of the CPU.
+    # The SDKs' models and replies are millions of objects with few cycles. The default garbage collection, after
+    # every 700 allocations and again at exit, would take a quarter of the CPU time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a tag need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")  # A tag may not fit the terminal's encoding.
     try:
         cli(prog_name="tagfollow")
     except BadInput as error:
         click.echo("error: " + "\n".join(map(plain, str(error).split("\n"))), err=True)
         sys.exit(2)
-    except CloudError as fault:
-        click.echo(plain(f"error: {fault.message} ({fault.code})"), err=True)
+    except CloudError as error:
+        click.echo(plain(f"error: {error.message} ({error.code})"), err=True)
         sys.exit(1)
-    except UnicodeEncodeError as error:  # an argument in another encoding than the locale's
+    except UnicodeEncodeError as error:  # An argument was not in the locale's encoding.
         excerpt = error.object[max(error.start - 60, 0) : error.end + 20]
-        click.echo(plain(f"error: {excerpt} holds a character that is not valid text"), err=True)
+        click.echo(plain(f"error: {excerpt} contains a character that is not valid text"), err=True)
         sys.exit(2)
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename
@@ -96,7 +96,7 @@ def main() -> None:
 
 
 def _drop_unwritten_output() -> None:
-    """Python would try it again at exit, and print that failure too."""
+    """Discard output that cannot be written. Python would otherwise retry at exit, and print a second error."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -1,6 +1,7 @@
 """What a cloud's package says about its bills. Only the command reads them."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,3 +39,11 @@ class BillFormats(NamedTuple):
     not_costs: str | None  # finds the paths of tables that an export delivers beside its costs
     read_manifest: Callable[[Path, bytes], ExportRun]  # raises `msgspec.DecodeError`
     how_to_get_ids: str
+
+
+class Bill(NamedTuple):
+    currency: str | None
+    total: Decimal
+    costs: dict[str, Decimal]  # by resource id, as the ledger holds it
+    files: list[Path]
+    notes: list[str]  # about files that were left out

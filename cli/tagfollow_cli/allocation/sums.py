@@ -9,8 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from tagfollow.bills import BillFormats
-from tagfollow_cli.bills.bill import Bill
+from tagfollow.bills import Bill, BillFormats
 from tagfollow_cli.render.allocation import (
     Allocation,
     BeforeAndAfter,

@@ -1,1 +1,1 @@
-"""Reading the bills that `report --costs` is given."""
+"""Read the bills that are passed to `report --costs`."""

@@ -1,4 +1,4 @@
-"""Which files to read, so that no line is counted twice."""
+"""Choose which of a bill's files to read, so that no line is counted twice."""
 
 import filecmp
 import os
@@ -18,17 +18,13 @@ _TABLES = (".csv", ".tsv", ".gz", ".parquet")
 _PACKED = (".zip", ".xlsx", ".xls")
 
 
-class BillFiles(NamedTuple):
-    paths: list[Path]
-    notes: list[str]  # what was left out
-
-
 class _Manifest(NamedTuple):
     path: Path
     run: ExportRun
 
 
-def choose(given: Sequence[Path], formats: BillFormats) -> BillFiles:
+def choose(given: Sequence[Path], formats: BillFormats) -> tuple[list[Path], list[str]]:
+    """Return the files to read, and notes about those that were left out."""
     tables: set[Path] = set()
     manifests: list[_Manifest] = []
     packed: set[Path] = set()
@@ -57,11 +53,11 @@ def choose(given: Sequence[Path], formats: BillFormats) -> BillFiles:
         for why, files in left_out.items()
         if files
     ]
-    return BillFiles(distinct, notes)
+    return distinct, notes
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Without hidden files. A folder that cannot be listed is an error: its lines would go missing."""
+    """Yield the files that are not hidden. A folder that cannot be listed is an error, as its costs would be lost."""
 
     def fail(error: OSError) -> NoReturn:
         raise error
@@ -85,7 +81,7 @@ def _read_manifest(path: Path, formats: BillFormats) -> _Manifest:
 
 
 def _superseded(tables: set[Path], manifests: list[_Manifest], formats: BillFormats) -> set[Path]:
-    """The files of older runs: those that their manifests list, and whatever else shares a period's folder."""
+    """Return the files of older runs: those that their manifests list, and any others in the same period's folder."""
     newest = {_required(name, manifest, tables) for manifest in _newest(manifests) for name in manifest.run.files}
     listed = {_local(name, manifest, tables) for manifest in manifests for name in manifest.run.files}
     periods = {_period_folder(file, formats) for file in newest} - {None}
@@ -93,13 +89,13 @@ def _superseded(tables: set[Path], manifests: list[_Manifest], formats: BillForm
 
 
 def _newest(manifests: list[_Manifest]) -> Iterator[_Manifest]:
-    """One for each payer and period."""
+    """Yield the newest manifest for each payer and period."""
     alike: dict[tuple[str, str], list[_Manifest]] = defaultdict(list)
     for manifest in sorted(manifests):
         alike[manifest.run.payer or manifest.run.export, manifest.run.period].append(manifest)
-    for rivals in alike.values():
-        newest = max(rivals, key=lambda manifest: manifest.run.recency)
-        for path, run in rivals:
+    for runs in alike.values():
+        newest = max(runs, key=lambda manifest: manifest.run.recency)
+        for path, run in runs:
             if run.export != newest.run.export:
                 raise BadInput(
                     f"{newest.path} and {path} are two exports of the same costs. Give --costs the folder of one."
@@ -113,11 +109,11 @@ def _newest(manifests: list[_Manifest]) -> Iterator[_Manifest]:
 
 
 def _local(name: str, manifest: _Manifest, tables: set[Path]) -> Path | None:
-    """A download keeps some tail of the path that a file had in the cloud's storage, and may have been unpacked."""
+    """Find a manifest's file on disk. A download keeps some suffix of its path, and may have been unpacked."""
     *folders, file = name.split("/")
-    homes = [above.joinpath(*folders[start:]) for start in range(len(folders)) for above in manifest.path.parents]
+    parents = [above.joinpath(*folders[start:]) for start in range(len(folders)) for above in manifest.path.parents]
     spellings = (file, file.removesuffix(".gz").removesuffix(".zip"))
-    candidates = (home / spelling for home in (*homes, manifest.path.parent) for spelling in spellings)
+    candidates = (parent / spelling for parent in (*parents, manifest.path.parent) for spelling in spellings)
     return next((path for path in candidates if path in tables), None)
 
 
@@ -132,11 +128,13 @@ def _period_folder(file: Path, formats: BillFormats) -> Path | None:
 
 
 def _refuse_overlaps(files: set[Path], formats: BillFormats) -> None:
-    """Those that the files' names show, where no manifest has settled them."""
+    """Raise an error if the files' names show that two of them hold the same costs."""
     first: dict[Path, tuple[object, Path]] = {}
     for file in sorted(files):
         if file.suffix.lower() == ".gz" and file.with_suffix("") in files:
-            raise BadInput(f"{file} is there both packed and unpacked. Remove one, or name the files to read.")
+            raise BadInput(
+                f"{file} is present both compressed and uncompressed. Remove one, or name the files to read."
+            )
         if period := _period_folder(file, formats):
             run = file.parent, re.findall(formats.run_in_name, file.name.lower()) if formats.run_in_name else None
             other_run, other = first.setdefault(period, (run, file))

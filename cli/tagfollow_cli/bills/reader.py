@@ -1,4 +1,4 @@
-"""Reading a whole bill, from any number of files. Importing this loads DuckDB."""
+"""Read a whole bill from any number of files. Importing this module loads DuckDB."""
 
 import sys
 import zlib
@@ -9,23 +9,23 @@ from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
+from tagfollow.bills import Bill
 from tagfollow.errors import BadInput
 from tagfollow.provider import Provider
 
-from .bill import Bill
 from .files import choose
 from .sums import Sum, connect, sums_in
 
 
 def read_bill(given: Sequence[Path], cloud: Provider) -> Bill:
     try:
-        files = choose(given, cloud.bills)
+        paths, notes = choose(given, cloud.bills)
     except OSError as error:
         raise BadInput(f"{error.filename} cannot be read: {error.strerror}") from None
     costs: dict[str, Decimal] = defaultdict(Decimal)
     currencies: dict[str, Path] = {}
     has_ids = False
-    for path, sums in _read_each(files.paths, cloud):
+    for path, sums in _read_each(paths, cloud):
         for each in sums:
             costs[each.resource] += each.cost
             has_ids = has_ids or each.is_named
@@ -35,16 +35,16 @@ def read_bill(given: Sequence[Path], cloud: Provider) -> Bill:
             found = " and ".join(f"{currency} in {file}" for currency, file in sorted(currencies.items()))
             raise BadInput(f"The bill has more than one currency: {found}. Make one report for each currency.")
     if not costs:
-        raise BadInput(f"{files.paths[0]} has no lines below its header. Give --costs a period that has costs.")
+        raise BadInput(f"{paths[0]} has no lines below its header. Give --costs a period that has costs.")
     if not has_ids:
-        raise BadInput(f"{files.paths[0]} has no resource ids: their column is empty. {cloud.bills.how_to_get_ids}")
+        raise BadInput(f"{paths[0]} has no resource ids: their column is empty. {cloud.bills.how_to_get_ids}")
     total = sum(costs.values(), Decimal(0))
     costs.pop("", None)
-    return Bill(next(iter(currencies), None), total, dict(costs), files.paths, files.notes)
+    return Bill(next(iter(currencies), None), total, dict(costs), paths, notes)
 
 
 def _read_each(paths: list[Path], cloud: Provider) -> Iterator[tuple[Path, list[Sum]]]:
-    """A query runs on another thread, so that this one can show its progress and hear Ctrl-C."""
+    """Yield each file's sums. The query runs on another thread, so this one can show progress and handle Ctrl-C."""
     sizes = [path.stat().st_size for path in paths]
     with connect() as database, ThreadPoolExecutor(1) as thread, _bar(sum(sizes)) as show:
         done = 0
@@ -65,7 +65,7 @@ def _read_each(paths: list[Path], cloud: Provider) -> Iterator[tuple[Path, list[
 
 @contextmanager
 def _bar(size: int) -> Iterator[Callable[[float], None]]:
-    """On a terminal only. Gives a function that takes the bytes read so far."""
+    """Show a progress bar if stderr is a terminal, and yield a function that takes the bytes read so far."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return

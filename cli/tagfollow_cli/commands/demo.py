@@ -1,4 +1,4 @@
-"""`demo`. The local clouds are an extra, so they are imported only when it runs."""
+"""The `demo` command. The local clouds are an optional extra, so they are imported only when it runs."""
 
 import click
 

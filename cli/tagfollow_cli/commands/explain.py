@@ -10,10 +10,10 @@ from tagfollow_cli.fleet.connection import why_nothing_is_written
 from tagfollow_cli.fleet.fleet import account_for
 from tagfollow_cli.render.explain import Explanation, explanations, lines
 from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.text import plain, say
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 

@@ -15,10 +15,10 @@ from tagfollow.report import Failure
 from tagfollow_cli import clouds
 from tagfollow_cli.fleet.connection import open_ledger, say_what_is_left_out
 from tagfollow_cli.fleet.names import title
+from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.text import count, plain
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 

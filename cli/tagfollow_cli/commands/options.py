@@ -1,9 +1,11 @@
-"""The options that commands share, and what they come to."""
+"""The options that several commands share, and the places, ledgers and selection that they describe."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 from msgspec.structs import asdict
 
 from tagfollow.cloud.kinds import choosable_roles
@@ -19,9 +21,8 @@ from tagfollow_cli.fleet.connection import Connection
 from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_cli.render.output import Output
 
-from .retyping import apply_command
-
 F = TypeVar("F", bound=Callable[..., Any])
+_REPEATED_IN_ADVICE = {*ScopeOptions.__struct_fields__, "vms", "groups", "roles", "ledger", "policy", "rate"}
 
 
 def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -108,14 +109,14 @@ class Options(ScopeOptions, frozen=True):
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        """An empty value is usually an unset shell variable, and ignoring it would widen the command."""
+        """Reject empty values. One is usually an unset shell variable, and ignoring it would widen the command."""
         for name, value in asdict(self).items():
             if "" in (value if isinstance(value, tuple) else [value]):
                 raise BadInput(f"{_flag(name)} is empty")
 
     @property
     def output(self) -> Output:
-        return Output(self.format, self.verbose, apply_command(self))
+        return Output(self.format, self.verbose, _apply_command(self))
 
     def connection(self) -> Connection:
         return Connection.of(self.ledger, given_policy(self.policy), self.rate)
@@ -125,12 +126,12 @@ class Options(ScopeOptions, frozen=True):
         return Selection(vms, tuple(dict.fromkeys(map(str.lower, self.groups))), self.roles)
 
     def resource(self, cloud: Provider, text: str, sought: Sought) -> NamedResource:
-        """What an id or a name stands for."""
+        """Return the resource that an id or a name refers to."""
         hint = text if sought == "container" else ""
         return names.resolve(cloud, text, sought, lambda: self.scopes(cloud, hint=hint))
 
     def cloud_of(self, text: str) -> Provider:
-        """An id says which cloud it is on. For a name, the options or the ledger must."""
+        """Return the cloud that an id belongs to. For a name, the options or the ledger must show which it is."""
         by_options = next((cloud for cloud in clouds.providers() if self._given_for(cloud)), None)
         if cloud := clouds.of_id(text) or by_options or clouds.of_ledger(self.ledger or ""):
             return cloud
@@ -139,7 +140,7 @@ class Options(ScopeOptions, frozen=True):
     def scopes(
         self, cloud: Provider, *ids: str, homes: Sequence[str] = (), hint: str = ""
     ) -> Iterator[Scope | Failure]:
-        """An id may say where its resource is. That counts unless the options say so."""
+        """Yield the places to work in. Unless the options name places, use those that the ids contain."""
         self.refuse_other_clouds_options(cloud)
         resources = filter(None, map(cloud.parse_resource, (*ids, *self.vms)))
         return cloud.scopes(self, [*homes, *(resource.home for resource in resources if resource.home)], hint)
@@ -165,3 +166,30 @@ class Options(ScopeOptions, frozen=True):
 
 def _flag(name: str) -> str:
     return next(option.opts[0] for option in click.get_current_context().command.params if option.name == name)
+
+
+def _apply_command(chosen: ScopeOptions) -> tuple[str, ...]:
+    """Return the `apply` command that covers the same resources as the running command, for advice to build on.
+
+    It leaves out values from the environment, and is empty if events or a saved plan choose the resources.
+    """
+    context, values = click.get_current_context(), asdict(chosen)
+    if "cloud" not in context.params or context.params.get("saved") is not None:
+        return ()
+    words = ["tagfollow", "apply", context.params["cloud"].name]
+    for option in context.command.params:
+        name, flag = option.name or "", option.opts[0]
+        if name not in _REPEATED_IN_ADVICE or context.get_parameter_source(name) is ParameterSource.ENVIRONMENT:
+            continue
+        value = values[name]
+        if value and (name == "policy" or (name == "ledger" and not clouds.of_ledger(value))):
+            value = _without_local_folder(value)
+        for each in filter(None, value if isinstance(value, tuple) else [value]):
+            words += [flag] if each is True else [flag, str(each)]
+    return tuple(words)
+
+
+def _without_local_folder(file: str) -> str:
+    """Hide the folder of a file outside the working directory, because reports are passed on to other people."""
+    path, here = Path(file).expanduser().resolve(), Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else f"FOLDER/{path.name}"

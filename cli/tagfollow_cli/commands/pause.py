@@ -13,11 +13,11 @@ from tagfollow.provider import Provider, Scope
 from tagfollow_cli.fleet.fleet import Act, Fleet, account_for
 from tagfollow_cli.fleet.names import title
 from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.render.status import paused_text
 from tagfollow_cli.text import plain
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 

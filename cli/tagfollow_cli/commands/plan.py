@@ -8,9 +8,9 @@ from tagfollow.provider import Provider
 from tagfollow_cli.fleet import approval
 from tagfollow_cli.fleet.plan_file import check_destination
 from tagfollow_cli.fleet.run import FleetRun, following
+from tagfollow_cli.render.output import exit_with_report
 
 from . import gate, options
-from .exits import exit_with_report
 from .options import Options
 from .saved_plans import apply_plan, save_plan
 

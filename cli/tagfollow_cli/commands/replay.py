@@ -1,13 +1,13 @@
-"""`replay`: handle saved events as a function would."""
+"""The `replay` command, which handles saved events as a function would."""
 
 from typing import Any
 
 import click
 
 from tagfollow_cli.fleet.replay import replay_events
+from tagfollow_cli.render.output import exit_with_report
 
 from . import options
-from .exits import exit_with_report
 from .options import Options
 
 

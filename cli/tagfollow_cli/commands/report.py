@@ -12,11 +12,10 @@ from tagfollow_cli.allocation.inventory import Inventory
 from tagfollow_cli.allocation.sums import allocate
 from tagfollow_cli.fleet.run import FleetRun, following
 from tagfollow_cli.render.allocation import Allocation
-from tagfollow_cli.render.output import Output
+from tagfollow_cli.render.output import Output, exit_with_failures
 from tagfollow_cli.text import say
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 
@@ -60,7 +59,7 @@ def report(
 
 
 def _show(output: Output, allocation: Allocation) -> None:
-    from tagfollow_cli.render.allocation_table import markdown, sheet_rows, table
+    from tagfollow_cli.render.allocation_text import markdown, sheet_rows, table
 
     if output.format == "html":
         from tagfollow_cli.render.page.allocation import allocation_page

@@ -15,11 +15,11 @@ from tagfollow.provider import Provider, Scope
 from tagfollow.runtime.requests import moment
 from tagfollow_cli.fleet.connection import say_what_is_left_out
 from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.render.runs import change_line, run_line
 from tagfollow_cli.text import plain
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 _UNITS = {"m": 60, "h": 3600, "d": 86400}

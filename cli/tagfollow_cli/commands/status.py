@@ -8,10 +8,10 @@ import click
 from tagfollow.errors import BadInput
 from tagfollow.provider import Provider
 from tagfollow_cli.fleet.status import PROBE_SECONDS, read_status
+from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.render.status import status_lines
 
 from . import options
-from .exits import exit_with_failures
 from .options import Options
 
 

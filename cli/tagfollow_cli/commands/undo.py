@@ -14,9 +14,9 @@ from tagfollow.provider import Provider
 from tagfollow_cli.fleet import approval
 from tagfollow_cli.fleet.connection import say_what_is_left_out
 from tagfollow_cli.fleet.run import FleetRun
+from tagfollow_cli.render.output import exit_with_report
 
 from . import options
-from .exits import exit_with_report
 from .options import Options
 from .runs import period
 

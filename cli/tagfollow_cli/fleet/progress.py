@@ -1,4 +1,4 @@
-"""A progress bar for each place, on a terminal only."""
+"""Show a progress bar for each place, if stderr is a terminal."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,8 +11,8 @@ Advance = Callable[[int], None]
 Bar = Callable[[str, Report, int | None], AbstractContextManager[Advance]]
 
 
-class _Changes:
-    """Read at each redraw, so the number moves while a batch is being written."""
+class _ChangeCount:
+    """Counts the changes at each redraw, so that the number grows while a batch is being written."""
 
     def __init__(self, report: Report) -> None:
         self._report = report
@@ -23,7 +23,7 @@ class _Changes:
 
 @contextmanager
 def bars() -> Iterator[Bar]:
-    """Gives a function that makes a bar from a label, a report and the number of children if that is known."""
+    """Yield a function that makes a bar from a title, a report and the number of resources, if that is known."""
     if not sys.stderr.isatty():
         yield lambda label, report, total: nullcontext(lambda children: None)
         return
@@ -37,10 +37,10 @@ def bars() -> Iterator[Bar]:
 
         @contextmanager
         def bar(label: str, report: Report, total: int | None) -> Iterator[Advance]:
-            task = progress.add_task(plain(label), total=total, changes=(changes := _Changes(report)))
+            task = progress.add_task(plain(label), total=total, changes=(changes := _ChangeCount(report)))
             try:
                 yield lambda children: progress.advance(task, children)
             finally:
-                progress.update(task, changes=str(changes))  # the place's rows then move to the fleet's report
+                progress.update(task, changes=str(changes))  # Its rows are about to move to the fleet's report.
 
         yield bar

@@ -1,1 +1,1 @@
-"""Results as a table, JSON, CSV or a page."""
+"""Render results as text, JSON, CSV, Markdown or an HTML page."""

@@ -1,11 +1,22 @@
-"""The allocation report's figures in words."""
+"""Render the allocation report for a terminal, as Markdown and as CSV. Its page shares the wording of figures."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
-from tagfollow_cli.text import count, shown
+from click import style, unstyle
+
+from tagfollow_cli.text import aligned, count, percent, plain, shown
 
 from .advice import has_pattern
-from .allocation import BeforeAndAfter, BillTotals, Money, Share, Spelling
+from .allocation import Allocation, BeforeAndAfter, BillTotals, CauseShare, Money, Row, Share, Spelling
+from .markdown import as_code
+
+MOST_LINES = 15
+MOST_VMS = 5
+UNALLOCATED = "(unallocated)"
+COLUMNS = ("resource", "role", "parents", "place", "gib", "cost", "currency", "key", "now", "after", "cause", "detail")
+_SEVERAL_REASONS = ("not-followed", "skipped")  # the causes whose remedy depends on the row's detail
 
 
 def money_text(amount: Money, currency: str | None = None) -> str:
@@ -14,19 +25,26 @@ def money_text(amount: Money, currency: str | None = None) -> str:
 
 
 def amount_text(share: Share, currency: str | None) -> str:
-    """Its money, or without a bill its size."""
+    """Return a share's cost as text or, if there is no bill, its size."""
     return f"{share.gib:,} GiB" if share.cost is None else money_text(share.cost, currency)
 
 
+def magnitude(share: Share) -> Decimal:
+    """Return a share's cost or, if there is no bill, its size in GiB."""
+    return Decimal(share.gib if share.cost is None else share.cost)
+
+
 def percent_text(part: Share, whole: Share) -> str:
-    """Only none is 0% and only all is 100%. Empty where credits, or a whole of nothing, leave no meaning to it."""
-    some, total = (Decimal(share.gib if share.cost is None else share.cost) for share in (part, whole))
-    if total <= 0 or not 0 <= some <= total:
-        return ""
-    percent = (some * 100 / total).quantize(Decimal(1), ROUND_HALF_UP)
-    if 0 < some < total and percent in (0, 100):
-        return "<1%" if percent == 0 else ">99%"
-    return f"{percent}%"
+    return percent(magnitude(part), magnitude(whole))
+
+
+def rows_by_reason(report: Allocation, cause: str) -> dict[str, list[Row]]:
+    """Return a cause's rows by their detail, or nothing if the cause has only one remedy."""
+    rows = defaultdict(list)
+    for row in report.rows if cause in _SEVERAL_REASONS else ():
+        if row.cause == cause:
+            rows[row.detail or ""].append(row)
+    return rows
 
 
 def summary(key: str, total: Share, unallocated: BeforeAndAfter, bill: BillTotals | None, *, is_partial: bool) -> str:
@@ -35,8 +53,8 @@ def summary(key: str, total: Share, unallocated: BeforeAndAfter, bill: BillTotal
     currency = bill.currency if bill else None
 
     def part(share: Share) -> str:
-        percent = percent_text(share, total)
-        return amount_text(share, currency) + (f" ({percent})" if percent else "")
+        of_total = percent_text(share, total)
+        return amount_text(share, currency) + (f" ({of_total})" if of_total else "")
 
     resources = count(total.count, "resource") + (" that could be read" if is_partial else "")
     return (
@@ -48,5 +66,137 @@ def summary(key: str, total: Share, unallocated: BeforeAndAfter, bill: BillTotal
 def spelling_text(spelling: Spelling) -> str:
     what = "The key" if spelling.key is None else f"The {shown(spelling.key)} value"
     others = ", ".join(f"{shown(text)} ({number:,})" for text, number in spelling.wrong.items())
-    by_hand = "" if has_pattern(spelling.right) else "; no pattern can name a *, so edit those by hand"
+    by_hand = "" if has_pattern(spelling.right) else "; a pattern cannot name a *, so edit those by hand"
     return f"{what} {shown(spelling.right)} is also spelt {others}{by_hand}."
+
+
+def table(report: Allocation, verbose: bool) -> Iterator[str]:
+    yield style(plain(report.summary), bold=True)
+    for title, lines in _sections(report, verbose):
+        yield from ("", style(title, bold=True), *(f"  {line}" for line in lines))
+
+
+def markdown(report: Allocation, verbose: bool) -> str:
+    sections = [(title, list(map(unstyle, lines))) for title, lines in _sections(report, verbose)]
+    return as_code("tagfollow report", report.summary, sections)
+
+
+def sheet_rows(report: Allocation) -> Iterator[Iterable[object]]:
+    yield COLUMNS
+    currency = report.bill.currency if report.bill else None
+    for row in report.rows:
+        where = row.resource, row.role, row.parents, row.place
+        cost = None if row.cost is None else Decimal(row.cost)
+        yield *where, row.gib, cost, currency, report.key, row.now, row.after, row.cause, row.detail
+
+
+def _sections(report: Allocation, verbose: bool) -> list[tuple[str, list[str]]]:
+    writer = _SectionWriter(report, verbose)
+    sections = {
+        "By value": writer.values(),
+        "What apply moves": writer.moves(),
+        "By place": writer.places(),
+        "What remains, by cause": [line for cause in report.causes for line in writer.cause(cause)],
+        "Spellings": writer.spellings(),
+        "The bill": writer.bill(),
+        "Failures": writer.failures(),
+        "Notes": list(map(plain, report.notes)),
+        "Resources": writer.resources() if verbose else [],
+    }
+    return [(title, lines) for title, lines in sections.items() if lines]
+
+
+def _value(value: str | None) -> str:
+    return UNALLOCATED if value is None else f'"{value}"' if value == UNALLOCATED else shown(value)
+
+
+class _SectionWriter:
+    def __init__(self, report: Allocation, verbose: bool) -> None:
+        self._report, self._verbose = report, verbose
+        self._currency = plain(report.bill.currency or "") if report.bill else None
+
+    def values(self) -> list[str]:
+        values = sorted(self._report.values, key=lambda share: share.value is not None)
+        rows = [(_value(share.value), *self._part(share.now), *self._part(share.after)) for share in values]
+        return self._grid(rows, "value", (shown(self._report.key), "now", "", "after", ""))
+
+    def moves(self) -> list[str]:
+        rows = [
+            (f"{_value(move.now)} → {_value(move.after)}", *self._extent(move.amount)) for move in self._report.moves
+        ]
+        return self._grid(rows, "move")
+
+    def places(self) -> list[str]:
+        rows = [
+            (self._place(each.place), *map(self._amount, (each.total, each.unallocated.now, each.unallocated.after)))
+            for each in self._report.places
+            if each.total.count
+        ]
+        return self._grid(rows, "place", ("", "total", "unallocated now", "after"))
+
+    def cause(self, cause: CauseShare) -> list[str]:
+        head = f"{style(plain(cause.cause), fg='cyan')}: {' on '.join(self._extent(cause.amount))}"
+        if cause.unallocated.count < cause.amount.count:
+            head += f", of which {self._amount(cause.unallocated)} is unallocated"
+        vms = [(self._vm(each.vm), *self._extent(each.amount)) for each in cause.vms]
+        by_reason = sorted(rows_by_reason(self._report, cause.cause).items(), key=lambda each: -len(each[1]))
+        reasons = [f"  {count(len(rows), 'resource')}: {plain(reason)}" for reason, rows in by_reason]
+        lines = [plain(cause.meaning), *reasons, plain(cause.remedy)]
+        lines += (f"  {line}" for line in self._grid(vms, "VM", most=MOST_VMS))
+        return [head, *(f"  {line}" for line in lines)]
+
+    def spellings(self) -> list[str]:
+        lines = self._grid([(spelling_text(each),) for each in self._report.spellings], "spelling")
+        for block in self._report.policy_lines:
+            lines += [f"{block.lead}:", *(f"  {line}" for line in block.lines)]
+        return lines
+
+    def bill(self) -> list[str]:
+        if not (bill := self._report.bill):
+            return []
+        parts = {
+            f"All lines of {count(len(bill.files), 'file')}": bill.total,
+            "These resources": bill.matched,
+            "Other disks and snapshots: deleted, or out of scope": bill.unmatched,
+        }
+        return aligned([(name, money_text(cost, self._currency)) for name, cost in parts.items()], right=[1])
+
+    def failures(self) -> list[str]:
+        rows = [(plain(f"{row.resource} ({row.code}): {row.message}"),) for row in self._report.failures]
+        return self._grid(rows, "failure")
+
+    def resources(self) -> list[str]:
+        lines = []
+        for row in self._report.rows:
+            values = _value(row.now) + ("" if row.now == row.after else f" → {_value(row.after)}")
+            cost = "" if row.cost is None else f", {money_text(row.cost, self._currency)}"
+            cause = f" ({plain(row.cause)})" if row.cause else ""
+            lines.append(f"{plain(row.resource)}: {row.role}, {row.gib:,} GiB{cost}, {values}{cause}")
+        return lines
+
+    def _place(self, id: str) -> str:
+        name = self._report.place_names.get(id)
+        return plain(f"{name} ({id})" if name else id)
+
+    def _vm(self, id: str) -> str:
+        """Return a VM's id, and its `Name` tag unless the id ends with that."""
+        name = self._report.vms[id].tags.get("Name")
+        return plain(f"{id} ({name})" if name and not id.endswith(name.lower()) else id)
+
+    def _amount(self, share: Share) -> str:
+        return amount_text(share, self._currency)
+
+    def _part(self, share: Share) -> tuple[str, str]:
+        return self._amount(share), percent_text(share, self._report.total)
+
+    def _extent(self, share: Share) -> tuple[str, str]:
+        return self._amount(share), count(share.count, "resource")
+
+    def _grid(
+        self, rows: Sequence[Sequence[str]], noun: str, head: Sequence[str] = (), most: int = MOST_LINES
+    ) -> list[str]:
+        """Return the first `most` rows as a table, with a label on the left and figures on the right."""
+        kept = rows if self._verbose else rows[:most]
+        lines = aligned([head, *kept] if head else kept, right=range(1, len(rows[0]))) if rows else []
+        hidden = len(rows) - len(kept)
+        return [*lines, f"and {count(hidden, f'more {noun}')}; --verbose shows them"] if hidden else lines

@@ -27,8 +27,8 @@ from tagfollow_cli.text import plain, shown, shown_value
 
 from .fleet_report import FleetReport
 from .groups import change_text
-from .rows import flagged, marked
 from .runs import change_line
+from .table import flagged, marked
 
 _ORIGINS = {
     "added": "tagfollow added it",

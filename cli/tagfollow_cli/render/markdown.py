@@ -1,7 +1,7 @@
-"""The grouped report for a pull request.
+"""Render a plan or a result as Markdown, for a pull request.
 
-Whatever came from a cloud or a policy stands in a code span or a fenced block, the only places where Markdown sees no
-markup and GitHub no mention, link or issue number. There are no tables, because a pipe ends a cell even in a code span.
+All text from a cloud or a policy goes in a code span or a fenced block, because only there does Markdown ignore markup
+and GitHub ignore mentions, links and issue numbers. There are no tables, because a pipe ends a cell even in a span.
 """
 
 import re
@@ -13,17 +13,16 @@ from tagfollow_cli.text import count, plain
 from . import groups
 from .fleet_report import FleetReport
 from .groups import Group
-from .rows import CHANGE_MARKS
-from .table import HELD_TITLE, UNCHECKED_TITLE, census_sections, note_lines, total_line
+from .table import CHANGE_MARKS, HELD_TITLE, UNCHECKED_TITLE, census_sections, note_lines, total_line
 
 MOST_BYTES = 59_000  # GitHub refuses a comment of over 65,536 characters, and a workflow may add some of its own
 MOST_IN_A_SPAN = 1_500
 MOST_ACCEPTED = 50
-_FRAME = 400  # room for what stands around a section's entries: its heading, and what it left out
+_FRAME = 400  # bytes reserved for a section's heading and its note about omitted rows
 _WORST_FIRST = ("remove", "update", "add")
 
 
-class _Entry(NamedTuple):
+class _Item(NamedTuple):
     text: str
     rows: int = 1
 
@@ -34,12 +33,12 @@ class _Entry(NamedTuple):
 
 class _Section(NamedTuple):
     title: str
-    noun: str  # of its rows
-    entries: list[_Entry]
+    noun: str  # what its rows are called
+    items: list[_Item]
 
     @property
     def size(self) -> int:
-        return sum(entry.size for entry in self.entries)
+        return sum(item.size for item in self.items)
 
 
 def markdown(report: FleetReport, apply: Sequence[str] = ()) -> str:
@@ -50,37 +49,40 @@ def markdown(report: FleetReport, apply: Sequence[str] = ()) -> str:
 
 
 def as_code(title: str, lead: str, sections: Iterable[tuple[str, list[str]]]) -> str:
-    """A terminal's table, by sections with titles of our own. Indented code may be cut after any line."""
-    blocks = [_Section(name, "line", [_Entry(f"    {line}") for line in lines]) for name, lines in sections]
+    """Return a document that shows a terminal's sections as indented code, which can be cut after any line.
+
+    The titles are not escaped, so they must not contain a user's text.
+    """
+    blocks = [_Section(name, "line", [_Item(f"    {line}") for line in lines]) for name, lines in sections]
     return _document([f"## {title}", _code(lead)], blocks)
 
 
 def _document(head: list[str], sections: list[_Section]) -> str:
-    sections = [section for section in sections if section.entries]
+    sections = [section for section in sections if section.items]
     room = MOST_BYTES - len("\n\n".join(head).encode()) - _FRAME * len(sections)
-    shares = _shares(sections, room)
+    shares = _room_by_section(sections, room)
     return "\n\n".join([*head, *(_text(section, shares[section.title]) for section in sections)]) + "\n"
 
 
 def _sections(report: FleetReport, apply: Sequence[str]) -> list[_Section]:
-    """What is most in need of a reviewer comes first, and so is the last to be left out."""
+    """Return the sections, with those that most need a reviewer's attention first."""
     changes = sorted(groups.change_groups(report.changes), key=lambda group: _WORST_FIRST.index(group.kind))
     findings = groups.finding_groups(report.findings, apply, MOST_ACCEPTED)
     census = census_sections(report.census, report.changes, verbose=False) if report.census else []
     return [
-        _Section(UNCHECKED_TITLE, "note", [_Entry(f"- {_code(why)}") for why in report.unchecked]),
-        _Section("Failures", "failure", list(map(_item, groups.failure_groups(report.failures)))),
-        _Section("Backups", "warning", list(map(_item, groups.warning_groups(report.warnings)))),
-        _Section("Changes", "change", list(map(_change, changes))),
-        _Section("Findings", "finding", list(map(_item, findings))),
-        _Section(HELD_TITLE, "key", list(map(_item, groups.held_groups(report.held)))),
-        _Section("Notes", "note", [_Entry(f"- {_code(note)}") for note in note_lines(report, verbose=False)]),
-        *(_Section(title, "line", [_Entry(_fenced(lines, "text"), len(lines))]) for title, lines in census if lines),
+        _Section(UNCHECKED_TITLE, "note", [_Item(f"- {_code(why)}") for why in report.unchecked]),
+        _Section("Failures", "failure", list(map(_group_item, groups.failure_groups(report.failures)))),
+        _Section("Backups", "warning", list(map(_group_item, groups.warning_groups(report.warnings)))),
+        _Section("Changes", "change", list(map(_change_item, changes))),
+        _Section("Findings", "finding", list(map(_group_item, findings))),
+        _Section(HELD_TITLE, "key", list(map(_group_item, groups.held_groups(report.held)))),
+        _Section("Notes", "note", [_Item(f"- {_code(note)}") for note in note_lines(report, verbose=False)]),
+        *(_Section(title, "line", [_Item(_fenced(lines, "text"), len(lines))]) for title, lines in census if lines),
     ]
 
 
-def _shares(sections: list[_Section], room: int) -> dict[str, int]:
-    """Small sections are whole, and the large ones divide the rest, so that none crowds another out."""
+def _room_by_section(sections: list[_Section], room: int) -> dict[str, int]:
+    """Return the bytes for each section. Small ones fit whole, and large ones share the rest equally."""
     shares = {}
     for done, section in enumerate(sorted(sections, key=lambda section: section.size)):
         shares[section.title] = min(section.size, room // (len(sections) - done))
@@ -90,31 +92,31 @@ def _shares(sections: list[_Section], room: int) -> dict[str, int]:
 
 def _text(section: _Section, room: int) -> str:
     kept, left_out = [], 0
-    for entry in section.entries:
-        if left_out or entry.size > room:
-            left_out += entry.rows
+    for item in section.items:
+        if left_out or item.size > room:
+            left_out += item.rows
         else:
-            kept.append(entry.text)
-            room -= entry.size
+            kept.append(item.text)
+            room -= item.size
     parts = [f"### {section.title}", "\n".join(kept)]
     if left_out:
-        parts.append(f"**Left out for room: {count(left_out, section.noun)}.** `--format json` has everything.")
+        parts.append(f"**Omitted for length: {count(left_out, section.noun)}.** `--format json` has everything.")
     return "\n\n".join(filter(None, parts))
 
 
-def _change(group: Group) -> _Entry:
+def _change_item(group: Group) -> _Item:
     mark, _ = CHANGE_MARKS[group.kind]
-    return _Entry(f"- {_code(f'{mark} {group.title}')}: {group.extent}", group.size)
+    return _Item(f"- {_code(f'{mark} {group.title}')}: {group.extent}", group.size)
 
 
-def _item(group: Group) -> _Entry:
+def _group_item(group: Group) -> _Item:
     lines = [f"- {_code(f'{group.kind} {group.title}'.rstrip())}: {_code(group.extent)}"]
-    for way in group.ways_out:
-        lines.append(f"  - {_code(way.lead)}")
-        lines += (f"    {line}" for line in _fenced(way.lines, way.language).split("\n"))
-    if group.advice and not group.ways_out:
+    for fix in group.fixes:
+        lines.append(f"  - {_code(fix.lead)}")
+        lines += (f"    {line}" for line in _fenced(fix.lines, fix.language).split("\n"))
+    if group.advice and not group.fixes:
         lines.append(f"  - {_code(group.advice)}")
-    return _Entry("\n".join(lines), group.size)
+    return _Item("\n".join(lines), group.size)
 
 
 def _code(text: str) -> str:
@@ -132,5 +134,5 @@ def _fenced(lines: Iterable[str], language: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
-    """More backticks than the text has in a row, so that it cannot close them."""
+    """Return a longer run of backticks than any in the text, so that the text cannot close it."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

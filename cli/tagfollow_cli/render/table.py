@@ -1,31 +1,32 @@
-"""The report for a terminal."""
+"""Render a plan or a result for a terminal."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 
 from click import style
 
 from tagfollow.cloud.kinds import DETACHED
 from tagfollow.report import Change
-from tagfollow_cli.text import count, plain, shown
+from tagfollow_cli.text import aligned, count, percent, plain, shown, size_text
 
 from . import groups
 from .advice import BY_HAND, has_pattern, retire_line
 from .fleet_report import Amount, Coverage, FleetReport, KeyCoverage
-from .groups import Group, percent, size_text
-from .rows import every_row, flagged, marked
+from .groups import Group, change_text, finding_text
 
 MOST_KEYS = 15
+CHANGE_MARKS = {"add": ("+", "green"), "update": ("~", "yellow"), "remove": ("-", "red")}
 UNCHECKED_TITLE = "Backup rules were not fully checked"
 HELD_TITLE = "Held back until the policy names the key"
 
 
 def table(report: FleetReport, verbose: bool, apply: Sequence[str] = ()) -> Iterator[str]:
-    """`apply` is the command that covers the same resources."""
-    yield from _section(UNCHECKED_TITLE, [_loud(plain(why), "") for why in report.unchecked])
+    """Yield the report's lines. `apply` is the `tagfollow apply` command that covers the same resources."""
+    yield from _section(UNCHECKED_TITLE, [_loud(plain(why)) for why in report.unchecked])
     if verbose:
         conflicts = [finding for finding in report.findings if finding.kind == "conflict"]
-        yield from _section("Resources", list(every_row(report)))
+        yield from _section("Resources", list(_by_resource(report)))
         yield from _section("Conflicts", _lines(groups.finding_groups(conflicts, apply, most_accepted=None), flagged))
     else:
         yield from _section("Changes", _lines(groups.change_groups(report.changes), marked))
@@ -41,7 +42,7 @@ def table(report: FleetReport, verbose: bool, apply: Sequence[str] = ()) -> Iter
 
 
 def note_lines(report: FleetReport, verbose: bool) -> list[str]:
-    missing = [f"{plain(id)} was not found: it is gone, too new, or somewhere else." for id in report.missing]
+    missing = [f"{plain(id)} was not found: it is deleted, too new, or in another place." for id in report.missing]
     if len(missing) > 3 and not verbose:
         missing = [f"{len(missing):,} resources were not found; --verbose names them."]
     return [*missing, *(plain(note) for note in report.notes if note not in report.unchecked)]
@@ -51,7 +52,34 @@ def _section(title: str, lines: Sequence[str]) -> list[str]:
     return [style(title, bold=True), *(f"  {line}" for line in lines), ""] if lines else []
 
 
-def _loud(kind: str, title: str) -> str:
+def marked(action: str, text: str) -> str:
+    mark, colour = CHANGE_MARKS[action]
+    return style(f"{mark} {text}", fg=colour)
+
+
+def flagged(kind: str, text: str) -> str:
+    line = f"{plain(kind)} {text}".rstrip()
+    if kind == "accepted":
+        return style(f"= {line}", dim=True)
+    return _loud("!", line) if kind == "stale" else style(f"! {line}", fg="cyan")
+
+
+def _by_resource(report: FleetReport) -> Iterator[str]:
+    """Yield every row under its resource. Azure's ids are too long to be a column."""
+    blocks: dict[str, list[str]] = defaultdict(list)
+    for change in report.changes:
+        blocks[change.resource].append(marked(change.action, change_text(change)))
+    for finding in report.findings:
+        blocks[finding.resource].append(f"{flagged(finding.kind, finding_text(finding))}: {plain(finding.message)}")
+    for failure in report.failures:
+        key = "" if failure.key is None else f" {shown(failure.key)}"
+        blocks[failure.resource].append(_loud("failed") + plain(f"{key} ({failure.code}): {failure.message}"))
+    for resource, lines in blocks.items():
+        yield style(plain(resource), bold=True)
+        yield from (f"  {line}" for line in lines)
+
+
+def _loud(kind: str, title: str = "") -> str:
     return style(f"{kind} {title}".rstrip(), fg="red", bold=True)
 
 
@@ -59,15 +87,15 @@ def _lines(found: list[Group], head: Callable[[str, str], str]) -> list[str]:
     lines = []
     for group in found:
         lines.append(f"{head(group.kind, group.title)}: {group.extent}")
-        for way in group.ways_out:
-            lines += [f"    {way.lead}:", *(f"      {line}" for line in way.lines)]
-        if group.advice and not group.ways_out:
+        for fix in group.fixes:
+            lines += [f"    {fix.lead}:", *(f"      {line}" for line in fix.lines)]
+        if group.advice and not group.fixes:
             lines.append(f"    {group.advice}")
     return lines
 
 
 def census_sections(census: Coverage, changes: Sequence[Change], verbose: bool) -> Iterator[tuple[str, list[str]]]:
-    """Each with its title. One without lines is not to be shown."""
+    """Yield the title and lines of each section about coverage. The caller omits a section with no lines."""
     disks, vms = _amount(census.disks, "disk"), count(census.vms, "VM")
     keys = census.coverage[: None if verbose else MOST_KEYS]
     lines = _coverage_lines(keys) if keys else []
@@ -86,27 +114,18 @@ def census_sections(census: Coverage, changes: Sequence[Change], verbose: bool) 
 
 
 def _coverage_lines(keys: Sequence[KeyCoverage]) -> list[str]:
-    def shares(now: int, after: int, whole: int) -> str:
-        return f"{percent(now, whole):>4} → {percent(after, whole):>4}" if whole else ""
+    def shares(measure: Callable[[Amount], int]) -> list[str]:
+        figures = [(measure(key.right_now), measure(key.right_after), measure(key.wanted)) for key in keys]
+        cells = [(percent(now, whole), "→" if whole else "", percent(after, whole)) for now, after, whole in figures]
+        return aligned(cells, right=(0, 2), gap=1)
 
-    def cells(row: KeyCoverage) -> list[str]:
-        now, after, wanted = row.right_now, row.right_after, row.wanted
-        gib = f" ({size_text(row.lacking_after.gib)})" if row.lacking_after.count else ""
-        return [
-            shown(row.key),
-            f"{wanted.count:,}",
-            shares(now.count, after.count, wanted.count),
-            shares(now.gib, after.gib, wanted.gib),
-            f"{row.lacking_now.count:,} → {row.lacking_after.count:,}{gib}",
-        ]
-
-    rows = [["", "disks", "by count", "by size", "lacking"], *map(cells, keys)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligned = (
-        "   ".join([key.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), lacking])
-        for key, *figures, lacking in rows
-    )
-    return ["Of the disks that should have each key, those with the right value, now → after:", *aligned]
+    rows = [("", "disks", "by count", "by size", "lacking")]
+    for key, by_count, by_size in zip(keys, shares(attrgetter("count")), shares(attrgetter("gib")), strict=True):
+        gib = f" ({size_text(key.lacking_after.gib)})" if key.lacking_after.count else ""
+        lacking = f"{key.lacking_now.count:,} → {key.lacking_after.count:,}{gib}"
+        rows.append((shown(key.key), f"{key.wanted.count:,}", by_count, by_size, lacking))
+    lead = "Of the disks that should have each key, those with the right value, now → after:"
+    return [lead, *aligned(rows, right=(1, 2, 3), gap=3)]
 
 
 def _leftover_lines(leftovers: dict[str, int]) -> list[str]:

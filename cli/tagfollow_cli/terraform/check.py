@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tagfollow.documents import dig
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
-from tagfollow_cli.text import count, plain, shown
+from tagfollow_cli.text import count, listed, plain, shown
 
 from . import notes
 from .attachments import Resolver
@@ -48,10 +48,6 @@ class Report(Struct, frozen=True, kw_only=True):
     vms: int
     findings: list[Finding]
     notes: list[str]
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def lines(report: Report) -> Iterator[str]:
@@ -93,7 +89,7 @@ def check(
         prefix = f"Plan {show.number}: " if len(shows) > 1 else ""
         if not show.complete:
             all_notes.append(prefix + notes.PARTIAL)
-        all_notes += (prefix + note.format(some(list(dict.fromkeys(names)))) for note, names in unchecked.items())
+        all_notes += (prefix + note.format(listed([*dict.fromkeys(names)], 5)) for note, names in unchecked.items())
     return Report(
         input="plan" if any(show.is_plan for show in shows) else "state",
         plans=len(shows),

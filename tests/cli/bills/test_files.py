@@ -89,7 +89,7 @@ def test_a_part_left_over_from_an_overwritten_run_is_not_read(tmp_path):
 def test_parts_are_found_after_unpacking_and_refused_beside_their_archives(tmp_path):
     packed = next(data_export(tmp_path, 10, [5]).iterdir())
     write(packed.with_suffix(""), gzip.decompress(packed.read_bytes()))
-    with pytest.raises(BadInput, match="both packed and unpacked"):
+    with pytest.raises(BadInput, match="both compressed and uncompressed"):
         read("aws", packed.parent)
     assert read("aws", tmp_path).total == 5
     packed.unlink()

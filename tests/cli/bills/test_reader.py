@@ -56,7 +56,7 @@ def test_parquet_is_summed_exactly_whatever_type_its_costs_have(tmp_path, type):
 @pytest.mark.parametrize(("cost", "named"), [("'nan'", '"-?nan"'), ("NULL", '""')])
 def test_parquet_with_a_cost_that_is_no_number_is_refused(tmp_path, cost, named):
     path = parquet(tmp_path / "bill.parquet", f"SELECT '{DISK}' AS ResourceId, {cost}::DOUBLE AS BilledCost")
-    with pytest.raises(BadInput, match=f"bill.parquet has a cost that is no number: {named}"):
+    with pytest.raises(BadInput, match=f"bill.parquet has a cost that is not a number: {named}"):
         read(path, "azure")
 
 
@@ -85,8 +85,8 @@ def test_a_bill_saved_again_by_a_spreadsheet_gives_the_same_sums(tmp_path, form)
 
 
 REFUSED = {
-    r'no number: "\$1.50"': CLEAN.replace("1.5", "$1.50"),
-    'no number: "1,500"': CLEAN.replace("1.5", '"1,500"'),
+    r'not a number: "\$1.50"': CLEAN.replace("1.5", "$1.50"),
+    'not a number: "1,500"': CLEAN.replace("1.5", '"1,500"'),
     "both points and commas": CLEAN.replace(",", ";").replace("1.5", "1,5"),
     "line of totals": CLEAN + "Total,3.25,,\n",
     "EUR in .* and USD in": CLEAN.replace("2,USD", "2,EUR"),

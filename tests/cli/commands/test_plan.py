@@ -56,7 +56,7 @@ def test_coverage_counts_right_values_by_disk_and_by_size_and_what_nothing_can_f
         ],
         "leftovers": {},
     }
-    assert "Cost       3    33% →  66%    33% →  66%   2 → 1 (100 GiB)" in tagfollow("plan", cloud.name).out
+    assert "Cost       3   33% → 67%   33% → 67%   2 → 1 (100 GiB)" in tagfollow("plan", cloud.name).out
 
 
 def test_old_copies_on_azure_os_disks_come_with_the_line_that_retires_them(azure, tagfollow, policy):

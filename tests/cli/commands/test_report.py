@@ -34,7 +34,7 @@ def test_markdown_holds_tags_only_as_code_and_says_what_it_left_out(aws, tagfoll
     text = tagfollow(*REPORT, "--format", "markdown", "--verbose").out
     mentions = [line for line in text.splitlines() if "@all" in line]
     assert mentions and all(line.startswith("    ") for line in mentions)
-    assert len(text) < 60_000 and "Left out for room" in text and "\x1b" not in text
+    assert len(text) < 60_000 and "Omitted for length" in text and "\x1b" not in text
 
 
 def test_a_bad_bill_is_refused_before_the_fleet_is_read(aws, tagfollow, tmp_path):

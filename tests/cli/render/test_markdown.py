@@ -68,7 +68,7 @@ def test_a_huge_report_fits_a_comment_keeps_removals_and_counts_what_it_left_out
     text = markdown(report)
     assert 50_000 < len(text.encode()) < 60_000
     prose, code = parsed(text)
-    left_out = {noun: int(n.replace(",", "")) for n, noun in re.findall(r"Left out for room: ([\d,]+) (\w+)", prose)}
+    left_out = {noun: int(n.replace(",", "")) for n, noun in re.findall(r"Omitted for length: ([\d,]+) (\w+)", prose)}
     starts = {"changes": "+ ", "findings": "conflict ", "failures": "denied "}
     assert {noun: left_out[noun] + sum(span.startswith(start) for span in code) for noun, start in starts.items()} == (
         dict.fromkeys(starts, 3000)

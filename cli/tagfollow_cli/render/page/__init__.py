@@ -1,1 +1,1 @@
-"""A report as one HTML page that needs no network. The summary is markup; a script draws the table of rows."""
+"""A report as one HTML page that needs no network. The summary is markup, and a script draws the table of rows."""

@@ -1,26 +1,30 @@
-"""The page of the allocation report."""
+"""Render the allocation report as an HTML page."""
 
-from collections import defaultdict
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
 from tagfollow.cloud.kinds import kind_of
-from tagfollow_cli.render.allocation import Allocation, BillTotals, Money, Row, Share, Vm, money
-from tagfollow_cli.render.allocation_text import amount_text, money_text, percent_text, spelling_text
-from tagfollow_cli.render.groups import failure_groups, size_text
-from tagfollow_cli.text import count
+from tagfollow_cli.render.allocation import Allocation, Money, Row, Share, Vm, money
+from tagfollow_cli.render.allocation_text import (
+    amount_text,
+    magnitude,
+    money_text,
+    percent_text,
+    rows_by_reason,
+    spelling_text,
+)
+from tagfollow_cli.render.groups import failure_groups
+from tagfollow_cli.text import count, size_text
 
-from .render import render
-from .row_table import Cell, Column, RowTable, size_cell, tag_cell
+from .document import Cell, Column, RowTable, render, size_cell, tag_cell
 
 UNALLOCATED = "unallocated"
-MOST_LINES = 500  # a key such as Name has a value for each VM, and a browser is slow to lay out that many bars
-SEVERAL_REASONS = ("not-followed", "skipped")  # causes whose remedy depends on the row's detail
+MOST_LINES = 500  # A key such as Name has a value for each VM, and a browser is slow to lay out that many bars.
 
 
 class _Measure:
-    """What the page weighs by: money if there is a bill, and otherwise GiB."""
+    """Sums and formats shares in money if there is a bill, and otherwise in GiB."""
 
     def __init__(self, report: Allocation) -> None:
         self.priced = report.bill is not None
@@ -29,9 +33,6 @@ class _Measure:
     def sum(self, rows: list[Row]) -> Share:
         return Share.of(rows, priced=self.priced)
 
-    def of(self, share: Share) -> Decimal:
-        return Decimal(share.cost or 0) if self.priced else Decimal(share.gib)
-
     def text(self, share: Share) -> str:
         return amount_text(share, self.currency)
 
@@ -39,25 +40,25 @@ class _Measure:
         return money_text(amount, self.currency)
 
     def difference(self, before: Share, after: Share) -> str:
-        if not (step := self.of(after) - self.of(before)):
+        if not (step := magnitude(after) - magnitude(before)):
             return ""
         size = Share(0, abs(after.gib - before.gib), money(abs(step)) if self.priced else None)
         return ("+" if step > 0 else "−") + self.text(size)
 
     def extent(self, share: Share) -> str:
-        """What `text` leaves unsaid."""
+        """Return the figures that `text` leaves out."""
         return count(share.count, "resource") + (f", {size_text(share.gib)}" if self.priced else "")
 
 
 class _Others(NamedTuple):
-    """The sums past `MOST_LINES`, which share one line."""
+    """The values or moves beyond `MOST_LINES`, which share one line."""
 
     number: int
     rows: list[Row]
 
 
 def allocation_page(report: Allocation) -> str:
-    measure = _Measure(report)
+    measure, bill = _Measure(report), report.bill
     values = sorted(report.values, key=lambda share: share.value is not None)
     moved = [row for row in report.rows if row.now != row.after]
     other_values = {share.value for share in values[MOST_LINES:]}
@@ -75,35 +76,28 @@ def allocation_page(report: Allocation) -> str:
         values=values[:MOST_LINES],
         others_now=others_now,
         others_after=others_after,
-        longest_bar=max(map(measure.of, bars)),
+        longest_bar=max(map(magnitude, bars)),
         moved=moved,
         moves=report.moves[:MOST_LINES],
         other_moves=_Others(len(other_moves), [row for row in moved if (row.now, row.after) in other_moves]),
-        reasons={cause: _reasons(report, measure, cause) for cause in SEVERAL_REASONS},
-        rest_of_bill=report.bill and _rest_of(report.bill),
+        reasons=partial(_reasons, report, measure),
+        rest_of_bill=bill and money(Decimal(bill.total) - Decimal(bill.matched) - Decimal(bill.unmatched)),
         vm_name=partial(_vm_name, report),
         failures=failure_groups(report.failures),
         spellings=list(map(spelling_text, report.spellings)),
         cell=tag_cell,
+        magnitude=magnitude,
         percent_text=percent_text,
     )
 
 
 def _reasons(report: Allocation, measure: _Measure, cause: str) -> list[tuple[str, Share]]:
-    rows = defaultdict(list)
-    for row in report.rows:
-        if row.cause == cause:
-            rows[row.detail or ""].append(row)
-    shares = ((reason, measure.sum(own)) for reason, own in rows.items())
+    shares = ((reason, measure.sum(rows)) for reason, rows in rows_by_reason(report, cause).items())
     return sorted(shares, key=lambda reason: reason[1].weight, reverse=True)
 
 
-def _rest_of(bill: BillTotals) -> Money:
-    return money(Decimal(bill.total) - Decimal(bill.matched) - Decimal(bill.unmatched))
-
-
 def _vm_name(report: Allocation, id: str) -> str:
-    """Where a cloud gives a VM no name but its id, people use the `Name` tag."""
+    """Return a VM's name or, where the cloud gives it only an id, its `Name` tag."""
     vm = report.vms.get(id, Vm(id, {}))
     return vm.name if vm.name not in ("", id) else vm.tags.get("Name") or id
 

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tagfollow_cli.render.allocation import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
-from tagfollow_cli.render.groups import size_text
 from tagfollow_cli.render.page.allocation import allocation_page
+from tagfollow_cli.text import size_text
 from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet
 
 PLACES = [f"--region={region}" for region in REGIONS]

@@ -132,7 +132,7 @@ def test_a_pause_is_announced():
 
 def test_coverage_is_never_rounded_to_all_or_none():
     source = page(report(census=census([covered("Team", Amount(1, 0), Amount(999, 4000))])))
-    assert "&lt;1% &#8594; <b>99%</b>" in source and "0% &#8594; <b>100%</b>" in source
+    assert "&lt;1% &#8594; <b>&gt;99%</b>" in source and "0% &#8594; <b>100%</b>" in source
 
 
 def test_disks_of_no_known_size_have_empty_bars():

@@ -1,4 +1,4 @@
-// Sums, written as the summary above the table writes them.
+// Totals, formatted in the same way as in the summary above the table.
 const number = (n) => n.toLocaleString("en");
 const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -13,7 +13,7 @@ function sizeText(gib) {
   return gib < 1024 ? exact : `${(gib < 10 * 1024 ? toTenths : toWhole)(gib / 1024)} TiB (${exact})`;
 }
 
-// Money is summed as whole numbers of a tiny unit, never as floats.
+// Money is summed as integer multiples of a tiny unit, never as floats.
 const DECIMALS = 18;
 const moneyUnits = remembered((index) => {
   const [whole, fraction = ""] = texts[index].split(".");

@@ -1,6 +1,6 @@
-// Which rows an address chooses, and in what order. The address is the page's only state:
+// Filters and sorts the rows according to the URL's fragment, which is the page's only state:
 //   #group=NAME&COLUMN=VALUE&tag:KEY=VALUE&q=WORDS&sort=-COLUMN&page=2&full=1
-// A row must meet every field, and one of each field's values.
+// A row must match every field that is given, on any one of that field's values.
 const addressed = () => new URLSearchParams(location.hash.slice(1));
 const SETTINGS = ["q", "sort", "page", "full"];
 const filtersIn = (state) => [...state].filter(([name]) => !SETTINGS.includes(name));
@@ -37,7 +37,7 @@ const termsOf = remembered((index) =>
     .map(normal),
 );
 
-// What is the whole of a name or a value finds only that, so vm-1 does not find vm-10. Anything else is a part.
+// A word that equals a whole name or value matches exactly, so vm-1 does not find vm-10. Others match as substrings.
 function searches(query) {
   const whole = normal(query);
   if (!whole) return [];
@@ -51,7 +51,7 @@ function searches(query) {
   });
 }
 
-// The groups of the summary's lines that read so, with or without their first and last cells.
+// Returns the groups whose line in the summary has this text, with or without its first and last cells.
 function linesReading(text) {
   return [...document.querySelectorAll(".lines tr:has(a)")].flatMap((line) => {
     const [kind, title, extent] = [...line.cells].map((cell) => cell.textContent);

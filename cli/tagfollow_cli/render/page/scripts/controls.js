@@ -1,4 +1,4 @@
-// Every control only changes the address, so Back, a reload and a shared link all show the same rows.
+// Every control only changes the URL's fragment, so Back, a reload and a shared link all show the same rows.
 const SUGGESTIONS = 200;
 
 function go(address, { replace = false } = {}) {
@@ -11,7 +11,7 @@ function turn(step) {
   if (page >= 1 && page <= lastPage()) go(changed({ page }));
 }
 
-// The chosen field's commonest values that hold what has been typed.
+// Suggests the chosen field's most common values that contain the typed text.
 function suggest() {
   const [field, typed] = [fields.get(find("#field").value), find("#value").value.toLowerCase()];
   const namesOf = remembered((index) => [...new Set(field.valuesOf(index).map(field.holdsIds ? shortName : String))]);
@@ -44,7 +44,7 @@ for (const [name, { label }] of fields) find("#field").add(new Option(label, nam
 columns.forEach(({ name }, position) => {
   headers[position].onclick = () => go(changed({ sort: addressed().get("sort") === name ? `-${name}` : name }));
 });
-// One search is one step back, however many letters it has.
+// A search adds one entry to the history, not one for each letter.
 find("#search").oninput = ({ target }) => go(changed({ q: target.value || null }), { replace: addressed().has("q") });
 find("#value").onfocus = find("#value").oninput = suggest;
 find("#filter").onsubmit = addFilter;

@@ -11,7 +11,7 @@ const [RESOURCE, VM, GIB, COST] = ["resource", "vm", "gib", "cost"].map(columnNa
 const valuesOf = (index) => texts[index].split("\n");
 const isNumeric = (column) => column.style === "number" || column.style === "money";
 
-// An Azure id is mostly what every other id has too; its name and resource group tell it apart.
+// Azure ids are mostly alike, so the table shows only the name and the resource group.
 const AZURE_ID = /^\/subscriptions\/[^/]+\/resourcegroups\/([^/]+)\/providers\/.+\/([^/]+)$/i;
 const RANDOM_ENDING = /(?<=_[0-9a-f]{6})[0-9a-f]{26}$/;
 const lastName = (id) => AZURE_ID.exec(id)?.[2] ?? id;
@@ -21,7 +21,7 @@ const resourceGroup = (id) => AZURE_ID.exec(id)?.[1];
 const tagsOf = (vm) => vmTags.get(vm) ?? [];
 const tagValues = (vm, key) => tagsOf(vm).flatMap(([name, value]) => (name.toLowerCase() === key ? [value] : []));
 
-// What rows can be filtered by: each column, and each key of the VMs' tags in any letter case.
+// The fields that rows can be filtered by: each column, and each key of the VMs' tags in any letter case.
 const TAG = "tag:";
 const fields = new Map(
   columns.map(({ name, label, empty, style }, column) => [name, { label, empty, column, valuesOf, holdsIds: style === "id" }]),
@@ -36,7 +36,7 @@ for (const key of [...new Set([...vmTags.values()].flat().map(([key]) => key))].
   fields.set(TAG + folded, { label: `VM's ${key}`, empty: "", column: VM, valuesOf: valuesOfTag });
 }
 
-// Texts repeat, so whatever is worked out from one is worked out once.
+// Memoises a function of a text's index, because texts repeat.
 function remembered(compute) {
   const known = new Array(texts.length);
   return (index) => (known[index] ??= compute(index));

@@ -1,4 +1,4 @@
-// The chosen rows for a spreadsheet, with ids in full and money unrounded.
+// Exports the chosen rows for a spreadsheet, with full ids and unrounded costs.
 const FORMULA = /^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]/;
 
 // A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.

@@ -1,4 +1,4 @@
-// A long table in the summary shows its first lines until it is asked for the rest, or printed.
+// A long table in the summary shows only its first lines until the reader expands it or prints the page.
 function fold(table) {
   const [total, most] = [table.tBodies.length, Number(table.dataset.most ?? 10)];
   if (total <= most + 2) return;

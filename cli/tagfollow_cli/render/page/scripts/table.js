@@ -1,9 +1,9 @@
-// Draws what the address chooses. On screen, only one page of rows is ever in the document.
+// Draws the chosen rows. On screen, only one page of rows is ever in the document.
 const PAGE = 100;
 const headers = [...document.querySelectorAll("#rows th")];
 let chosen = rows;
 
-// The address with some settings changed; null removes one. Any change but a turn goes back to the first page.
+// Returns the fragment with some settings changed; null removes one. Unless `page` is given, it goes to page 1.
 function changed(settings) {
   const state = addressed();
   for (const [name, value] of Object.entries({ page: null, ...settings })) {
@@ -27,7 +27,7 @@ function cell(index, position, fullIds) {
   return made;
 }
 
-// A value opens every row that has it.
+// A value links to every row that has it.
 function value(text, column, fullIds) {
   const link = element("a", { href: `#${new URLSearchParams({ [column.name]: text })}` }, text || column.empty);
   if (!text) link.className = "none";
