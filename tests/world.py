@@ -11,7 +11,7 @@ from tagfollow.ledger.store import Ledger, Row, decode, new_revision
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy.file import PolicyText
 from tagfollow.report import Report, new_run
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 
 SETTLE = 60
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from botocore.config import Config
 
-from tagfollow.batches import batches, sized_batches
-from tagfollow.cloud.pace import backoff, in_parallel
+from tagfollow.cloud.pace import backoff, batches, in_parallel, sized_batches
 from tagfollow.errors import CloudError
 from tagfollow.ledger.store import JournalRow, Ledger, Row, RowKind, Swap, ledger_error, new_revision
 

@@ -10,9 +10,8 @@ from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions, Tar
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
-from . import events
+from . import RULES, events
 from .bills import BILLS
-from .rules import RULES
 
 _BALANCER_ARN = re.compile(r"arn:[\w-]+:elasticloadbalancing:(?P<region>[\w-]+):\d+:loadbalancer/.+")
 _EC2_ARN = re.compile(r"arn:[\w-]+:ec2:(?P<region>[\w-]*):\d*:[\w-]+/(?P<id>.+)")

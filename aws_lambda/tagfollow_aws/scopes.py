@@ -19,7 +19,7 @@ from tagfollow.report import Failure
 
 from .ec2.api import Ec2Api
 from .ec2.cloud import Ec2
-from .ec2.names import named
+from .ec2.lookup import find_by_name
 from .events import is_region
 from .ledger import PREFIX, DynamoDbLedger
 from .monitor import AwsMonitor
@@ -55,7 +55,7 @@ class AwsScope:
         return Ec2(self.client, rate)
 
     def find(self, name: str, sought: Sought) -> list[str]:
-        return named(Ec2Api(self.client, 1), name, volumes=sought != "vm")
+        return find_by_name(Ec2Api(self.client, 1), name, volumes=sought != "vm")
 
     def stored_name(self) -> str:
         return f"aws:{self.caller['Account']}:{self.region}"

@@ -14,8 +14,7 @@ from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError, HttpResponseError
 from azure.data.tables import TableClient, TableEntity, TableTransactionError, UpdateMode
 
-from tagfollow.batches import sized_batches
-from tagfollow.cloud.pace import in_parallel
+from tagfollow.cloud.pace import in_parallel, sized_batches
 from tagfollow.errors import BadInput
 from tagfollow.ledger.store import Ledger, Row, RowKind, Swap, ledger_error, new_revision
 

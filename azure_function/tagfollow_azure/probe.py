@@ -1,7 +1,6 @@
 """What the function may do in its subscription, tried without changing anything."""
 
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from typing import Any
 
 from tagfollow.cloud.kinds import KINDS, found_through, upstream_of
@@ -9,6 +8,7 @@ from tagfollow.engine.context import Context
 from tagfollow.errors import CloudError
 from tagfollow.ledger.heartbeat import Check
 from tagfollow.model import Container
+from tagfollow.policy.patterns import Patterns
 from tagfollow.runtime.probe import list_filtered, read_pins, stopped
 
 from . import ids
@@ -61,10 +61,8 @@ def _may_tag(api: ArmApi) -> Check:
         roles = list(api.list(path, _PERMISSIONS_VERSION, dict[str, Any]))
     except CloudError as error:
         return Check("write tags", None, f"It cannot list its own permissions. {error}", failed=error.retry)
-    if any(_cover(role.get("actions") or ()) and not _cover(role.get("notActions") or ()) for role in roles):
-        return Check("write tags", True)
+    for role in roles:
+        allowed, excepted = Patterns(role.get("actions") or ()), Patterns(role.get("notActions") or ())
+        if allowed.match(_WRITE) and not excepted.match(_WRITE):
+            return Check("write tags", True)
     return Check("write tags", False, f"None of its roles on the subscription has {_WRITE}.")
-
-
-def _cover(patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(_WRITE.lower(), pattern.lower()) for pattern in patterns)

@@ -9,9 +9,8 @@ from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions, Tar
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
-from . import ids
+from . import RULES, ids
 from .bills import BILLS
-from .rules import RULES
 
 _EVENT_FIELDS = {"eventType", "specversion", "operationName"}  # of Event Grid's two schemas, and of the activity log
 

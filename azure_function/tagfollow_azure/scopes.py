@@ -17,7 +17,7 @@ from tagfollow.provider import Scope, ScopeOptions, Sought
 from tagfollow.report import Failure
 
 from . import ids
-from .arm import management_groups, names
+from .arm import names
 from .arm.api import ArmApi
 from .arm.cloud import Arm
 from .ledger import TableLedger, table_at
@@ -84,7 +84,7 @@ def chosen_scopes(
 ) -> Iterator[Scope | Failure]:
     """Subscriptions are listed, and so their names known, unless ids alone choose them."""
     credential = credential or DefaultAzureCredential()
-    groups = list(dict.fromkeys(map(management_groups.group_id, options.management_groups)))
+    groups = list(dict.fromkeys(map(names.management_group_id, options.management_groups)))
     given, is_wide = list(options.subscriptions), options.all_subscriptions or bool(groups)
     if not (given or is_wide) and (default := os.environ.get("AZURE_SUBSCRIPTION_ID")):
         given = [default]
@@ -113,7 +113,7 @@ def chosen_scopes(
 
 def _under(group: str, api: ArmApi, disabled: set[str]) -> list[str]:
     """One that the caller cannot see stays in, so that it is reported as unread."""
-    if found := [id for id in management_groups.subscriptions_under(api, group) if id not in disabled]:
+    if found := [id for id in names.subscriptions_under(api, group) if id not in disabled]:
         return found
     raise CloudError("no-subscriptions", "It holds no subscription that is enabled.")
 

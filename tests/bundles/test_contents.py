@@ -38,7 +38,7 @@ def test_a_bundle_holds_neither_the_other_cloud_nor_the_command_nor_the_sandbox(
 @each_cloud
 def test_a_bundle_holds_no_module_that_only_the_command_uses(zips, name):
     ours = [path for path in files(zips[name]) if path.startswith("tagfollow")]
-    assert f"tagfollow_{name}/rules.py" in ours
+    assert f"tagfollow_{name}/events.py" in ours
     assert [path for path in ours if re.search(r"/(provider|scopes|monitor|targets)\b", path)] == []
 
 

@@ -21,11 +21,11 @@ from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
 from tagfollow.runtime.sweep import Progress
+from tagfollow_aws import RULES as AWS
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_aws.rules import RULES as AWS
 from tagfollow_aws.scopes import AwsScope
+from tagfollow_azure import RULES as AZURE
 from tagfollow_azure.ledger import TableLedger
-from tagfollow_azure.rules import RULES as AZURE
 from tagfollow_azure.scopes import AzureScope
 from tagfollow_cli.fleet.connection import open_ledger
 

@@ -16,9 +16,9 @@ from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
-from tagfollow_aws.rules import RULES as AWS
+from tagfollow_aws import RULES as AWS
 from tagfollow_aws.scopes import AwsScope
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_azure import RULES as AZURE
 from tagfollow_azure.scopes import AzureScope
 from tagfollow_cli.fleet.connection import open_ledger
 

@@ -21,7 +21,7 @@ from tagfollow.report import Report, new_run
 from tagfollow.runtime.events import handle
 from tagfollow.runtime.requests import Delivery, SyncRequest
 from tagfollow.runtime.sweep import Sweep
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 from world import SETTLE, Crash, Rows
 
 HOUR = 3600

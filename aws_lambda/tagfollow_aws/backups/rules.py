@@ -1,12 +1,12 @@
 """Turns the documents of AWS Backup, Data Lifecycle Manager and Recycle Bin into rules. It makes no calls."""
 
-import fnmatch
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tagfollow.cloud.backup_rules import Condition, Rule
 from tagfollow.model import Child
+from tagfollow.policy.patterns import wildcard_matcher
 
 Document = Mapping[str, Any]
 _TAG_PREFIX = re.compile(r"\A(aws|ec2):ResourceTag/", re.IGNORECASE)
@@ -21,8 +21,8 @@ RETAINED_TYPES = {
 def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) -> Rule:
     """Resources and ListOfTags add up: a tag does not narrow the ARNs. Conditions and NotResources narrow both."""
     resources, tags = selection.get("Resources", ()), selection.get("ListOfTags", ())
-    listed = _wildcards(resources if resources or tags else ["*"])
-    barred = _wildcards(selection.get("NotResources", ()))
+    listed = wildcard_matcher(resources if resources or tags else ["*"])
+    barred = wildcard_matcher(selection.get("NotResources", ()))
     # A selection that names the resource type backs it up whatever the region's settings say.
     needs_opt_in = not any(":volume/" in arn for arn in resources)
     return Rule(
@@ -112,16 +112,9 @@ def _reach_of_class(policy_class: str | None) -> str:
 
 def _condition(operator: str, item: Document) -> Condition:
     value = item["ConditionValue"]
-    fits = _wildcards([value]) if operator.endswith("Like") else value.__eq__
+    fits = wildcard_matcher([value]) if operator.endswith("Like") else value.__eq__
     return Condition(_TAG_PREFIX.sub("", item["ConditionKey"]), fits, negated="Not" in operator)
 
 
 def _tags(tags: Iterable[Document], negated: bool = False) -> tuple[Condition, ...]:
     return tuple(Condition(tag["Key"], tag.get("Value", "").__eq__, negated) for tag in tags)
-
-
-def _wildcards(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Unlike the policy's patterns these heed case, and unlike fnmatch's they know only `*`."""
-    exact = set(patterns)
-    wild = [re.compile(fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", each))) for each in exact if "*" in each]
-    return lambda text: text in exact or any(pattern.match(text) for pattern in wild)

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from tagfollow.batches import batches
-from tagfollow.cloud.pace import Bucket, retry_read
+from tagfollow.cloud.pace import Bucket, batches, retry_read
 from tagfollow.cloud.protocol import Veto
 from tagfollow.errors import CloudError, PresumedError
 from tagfollow.model import Tags

@@ -7,15 +7,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tagfollow.batches import batches
 from tagfollow.cloud.backup_rules import BackupRules
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surveyed, Veto, Write
 from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Parent, Role
 from tagfollow.policy.pin_forms import EC2_TYPES
 from tagfollow.report import Failure
+from tagfollow_aws import RULES
 from tagfollow_aws.backups.api import RuleCache
-from tagfollow_aws.rules import RULES
 from tagfollow_aws.sdk import Clients, caller_identity
 
 from . import items, lookup

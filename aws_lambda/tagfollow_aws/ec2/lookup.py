@@ -1,5 +1,6 @@
 """Some resources by id, each with everything that it follows."""
 
+import re
 import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from .listings import (
     Listing,
     listing_of,
 )
+
+MAX_FILTER_LENGTH = 255
 
 
 class _Attached(NamedTuple):
@@ -133,3 +136,20 @@ def _with_images(
         if (id := snapshot[SNAPSHOTS.id]) in owner_ids
     ]
     return [*linked.values(), *parts, *(snapshot for snapshot in of_disks if snapshot.id not in owners)]
+
+
+def find_by_name(api: Ec2Api, name: str, *, volumes: bool) -> list[str]:
+    """An instance passes its Name on to its volumes, so those do not make it ambiguous."""
+    instances = items.instances(_with_name(api, INSTANCES, name))
+    found = [id for id, instance in instances.items() if not instance.parent.leaving]
+    for volume in _with_name(api, VOLUMES, name) if volumes else ():
+        if not any(held.get("InstanceId") in instances for held in items.attachments(volume)):
+            found.append(volume[VOLUMES.id])
+    return found
+
+
+def _with_name(api: Ec2Api, listing: Listing, name: str) -> list[Item]:
+    literal = re.sub(r"[*?\\]", r"\\\g<0>", name)  # in a filter, these are wildcards and their escape
+    if len(literal) > MAX_FILTER_LENGTH:
+        return []
+    return [item for item in api.where(listing, "tag:Name", [literal]) if items.tags(item).get("Name") == name]

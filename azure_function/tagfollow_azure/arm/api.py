@@ -28,8 +28,7 @@ from tagfollow.cloud.pace import Bucket, backoff, retry_read
 from tagfollow.cloud.protocol import Veto
 from tagfollow.errors import BadInput, CloudError, ErrorKind
 from tagfollow.model import Tags
-from tagfollow_azure import ids
-from tagfollow_azure.rules import RULES
+from tagfollow_azure import RULES, ids
 
 from .shapes import Error, Outcome, Page, Resource, TagsResource
 
@@ -94,10 +93,10 @@ class ArmApi:
         self._reads, self._writes = Bucket(250, 25, rate), Bucket(200, 10, rate)
         self._lists = Bucket(900, 5, rate)  # Compute's own limit on listing
 
-    def resource(self, id: str, *, tags_only: bool = False) -> Resource | None:
+    def resource(self, id: str) -> Resource | None:
         """None if it does not exist."""
         try:
-            return self._tags_of(id) if tags_only else self._resource(id)
+            return self._resource(id)
         except CloudError as fault:
             if fault.code in _GONE:
                 return None

@@ -9,8 +9,8 @@ from tagfollow.cloud.protocol import ContainersOf, Observation, Selection, Surve
 from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Parent, Role
 from tagfollow.policy.pin_forms import is_arm_type
+from tagfollow_azure import RULES
 from tagfollow_azure.ids import split
-from tagfollow_azure.rules import RULES
 
 from .api import ArmApi
 from .containers import ContainerReader
@@ -42,7 +42,7 @@ class Arm:
         return Survey(self._api, roles, selection, cursor).run()
 
     def fetch(self, ids: Collection[str]) -> Observation:
-        seen, reader = Observation(time.time()), Reader(self._api, tags_suffice=True)
+        seen, reader = Observation(time.time()), Reader(self._api)
         seen.children = list(map(on_its_own, reader.read(ids)))
         reader.account_for(seen, ids, {})
         return seen

@@ -2,12 +2,15 @@
 
 import re
 
+from tagfollow.errors import BadInput
 from tagfollow_azure import ids
 
 from .api import VERSIONS, ArmApi
-from .shapes import Resource, Shape
+from .shapes import Reference, Resource, Shape
 
 _GROUP_NAME = re.compile(r"[\w().-]{0,89}[\w()-]")
+_MANAGEMENT_GROUPS = "/providers/Microsoft.Management/managementGroups/"
+_MANAGEMENT_GROUP = re.compile(rf"(?:{_MANAGEMENT_GROUPS})?([\w(][\w().-]{{0,89}})", re.IGNORECASE | re.ASCII)
 
 
 class Subscription(Shape, frozen=True):
@@ -47,3 +50,19 @@ def groups_named(api: ArmApi, name: str) -> list[str]:
 
 def is_same(name: str, other: str) -> bool:
     return name.lower() == other.lower()
+
+
+def management_group_id(text: str) -> str:
+    if not (match := _MANAGEMENT_GROUP.fullmatch(text)):
+        raise BadInput(
+            f"--management-group {text} is not a management group's id, which may differ from its display name; "
+            "`az account management-group list` shows it as `name`"
+        )
+    return match[1]
+
+
+def subscriptions_under(api: ArmApi, group: str) -> list[str]:
+    """At any depth. The documents give a subscription's `type` two spellings, so its id tells it from a group."""
+    path = f"{_MANAGEMENT_GROUPS}{group}/descendants"
+    found = (each.id.lower() for each in api.list(path, "2020-05-01", Reference))
+    return sorted(id.removeprefix("/subscriptions/") for id in found if id.startswith("/subscriptions/"))

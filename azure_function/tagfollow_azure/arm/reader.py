@@ -12,7 +12,7 @@ from tagfollow.report import Failure
 from tagfollow_azure import ids as resource_ids
 
 from .api import ArmApi
-from .captures import CAPTURES, captured, source
+from .captures import captured, source
 from .machines import Machine, Slot, addresses, child, interface, machine, owners, unread
 from .shapes import Resource
 
@@ -20,8 +20,8 @@ from .shapes import Resource
 class Reader:
     """The reads of one observation. Each resource is read once, and what could not be read is remembered."""
 
-    def __init__(self, api: ArmApi, *, tags_suffice: bool = False) -> None:
-        self._api, self._tags_suffice = api, tags_suffice
+    def __init__(self, api: ArmApi) -> None:
+        self._api = api
         self._results: dict[str, Resource | CloudError | None] = {}
         self._holders: dict[str, str] = {}  # each interface's VM
         self.machines: dict[str, Machine] = {}
@@ -79,13 +79,11 @@ class Reader:
         vm = resource.properties.virtual_machine
         return replace(resource, managed_by=vm.id) if vm else resource
 
-    def _read(self, id: str, *, tags_only: bool = False) -> Resource | CloudError | None:
+    def _read(self, id: str) -> Resource | CloudError | None:
         try:
-            return self._api.resource(id, tags_only=tags_only)
+            return self._api.resource(id)
         except CloudError as error:
-            # A role that was written for release 1.0 may read a pinned image by its tags alone.
-            is_denied = error.code == "AuthorizationFailed" and resource_ids.split(id).type in CAPTURES.values()
-            return self._read(id, tags_only=True) if is_denied and self._tags_suffice and not tags_only else error
+            return error
 
 
 def name_children(seen: Observation, machines: Iterable[Machine], roles: Collection[Role]) -> dict[str, Machine]:

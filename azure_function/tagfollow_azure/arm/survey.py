@@ -3,9 +3,9 @@
 import time
 from collections.abc import Collection, Iterable, Iterator
 
-from tagfollow.batches import batches
 from tagfollow.cloud.cursor import Stage
 from tagfollow.cloud.kinds import DETACHED, DISKS, found_through, upstream_of
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Detached, Observation, Selection, Surveyed
 from tagfollow.errors import CloudError
 from tagfollow.model import Child, Role

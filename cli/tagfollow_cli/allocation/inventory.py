@@ -11,8 +11,8 @@ from tagfollow.cloud.protocol import Detached, Observation
 from tagfollow.model import Child, Parent, Role, TagRules, Tags
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.plan import Plan, tags_after
-from tagfollow.policy.digest import digest
 from tagfollow.policy.key_classes import masked
+from tagfollow.policy.model import digest
 from tagfollow.report import Change
 from tagfollow_cli.render.allocation import Row
 

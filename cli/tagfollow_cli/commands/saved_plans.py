@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from tagfollow.cloud.kinds import choosable_roles
 from tagfollow.cloud.protocol import Selection
 from tagfollow.errors import BadInput, CloudError
-from tagfollow.policy.digest import digest
 from tagfollow.policy.file import given_policy
+from tagfollow.policy.model import digest
 from tagfollow.provider import Provider, Scope
 from tagfollow.report import Change, Failure
 from tagfollow_cli.fleet import stale

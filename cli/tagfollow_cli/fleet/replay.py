@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.provider import Scope, ScopeOptions

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Cloud
 from tagfollow.report import Change, Finding, Report
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from tagfollow.cloud.protocol import Observation
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy import templates
-from tagfollow.policy.digest import digest
-from tagfollow.policy.model import FilterPin
+from tagfollow.policy.model import FilterPin, digest
 from tagfollow.policy.patterns import Patterns
 from tagfollow.text import toml_string
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.text import toml_string
 from tagfollow_cli.text import count, shown
 

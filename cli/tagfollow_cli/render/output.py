@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn
 import click
 import msgspec
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.report import Failure
 from tagfollow_cli.text import say
 

@@ -19,8 +19,7 @@ from tagfollow.ledger.records import Record
 from tagfollow.ledger.store import Ledger, decode
 from tagfollow.monitor import Alarm, Monitor, Problem
 from tagfollow.planning.skips import reason_to_skip
-from tagfollow.policy.digest import digest
-from tagfollow.policy.model import Policy
+from tagfollow.policy.model import Policy, digest
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow.text import count, iso

@@ -3,8 +3,9 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import islice
 from typing import TypeVar
 
 from tagfollow.errors import CloudError
@@ -69,3 +70,23 @@ def in_parallel(call: Callable[[T], R], items: Collection[T]) -> Iterator[tuple[
         yield from ((futures[future], future.result()) for future in as_completed(futures))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def sized_batches(items: Iterable[T], size: int, max_bytes: int, bytes_of: Callable[[T], int]) -> list[list[T]]:
+    """An item that alone passes `max_bytes` is a batch of its own."""
+    made: list[list[T]] = []
+    room = 0
+    for item in items:
+        needed = bytes_of(item)
+        if not made or len(made[-1]) == size or needed > room:
+            made.append([])
+            room = max_bytes
+        made[-1].append(item)
+        room -= needed
+    return made

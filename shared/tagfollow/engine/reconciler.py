@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from tagfollow.batches import batches
-from tagfollow.cloud.pace import RETRIES, backoff
+from tagfollow.cloud.pace import RETRIES, backoff, batches
 from tagfollow.cloud.protocol import Observation
 from tagfollow.errors import CloudError
 from tagfollow.ledger.pauses import HELD, PAUSED, Pauses

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Checkpoint, Detached, Observation, Selection
 from tagfollow.ledger.journal import Entry
 from tagfollow.planning.options import PlanOptions

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 
 from .store import Ledger, RowKind, Stored, Swap, decode
 

@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from tagfollow.policy.digest import digest
 from tagfollow.policy.file import PolicyText
-from tagfollow.policy.model import Policy
+from tagfollow.policy.model import Policy, digest
 
 from .heartbeat import KEYS, Answer, Heartbeat, LastEvent, LastSweep, UnreadRules, among
 from .pauses import EVERYTHING, pause

@@ -11,7 +11,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Cloud
 from tagfollow.errors import CloudError
 from tagfollow.model import Child, TagRules

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tagfollow.batches import batches
+from tagfollow.cloud.pace import batches
 
 from .store import FORMAT, Ledger, Row, RowKind, Swap, ledger_error, new_revision, too_new
 

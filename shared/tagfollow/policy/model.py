@@ -1,10 +1,12 @@
 """The policy: its settings, and what they say about one key or one parent."""
 
+import hashlib
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+import msgspec
 from msgspec import Meta, Struct
 
 from tagfollow.cloud.kinds import DETACHED
@@ -209,3 +211,23 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def mirrors(self, key: str) -> bool:
         """Whether the key goes from a child that should not have it, whoever wrote it."""
         return self.mode == "mirror" and self.travels(key) and not self.fills(key)
+
+
+def digest(policy: Policy) -> str:
+    """Settings at their defaults are left out, so that a release that adds one changes no digest."""
+    return hashlib.sha256(msgspec.json.encode(_plain(policy), order="sorted")).hexdigest()[:16]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Struct):
+        fields = ((field, _plain(getattr(value, field.name))) for field in msgspec.structs.fields(value))
+        return {field.name: plain for field, plain in fields if plain != _plain(_default(field))}
+    if isinstance(value, Patterns):
+        return list(value.patterns)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
+
+
+def _default(field: msgspec.structs.FieldInfo) -> Any:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()

@@ -1,38 +1,32 @@
-"""Patterns for keys and values: case is ignored, and `*` is the only wildcard."""
+"""Patterns for keys and values, in which `*` is the only wildcard."""
 
-from collections.abc import Iterable
+import fnmatch
+import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 
+def wildcard_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Return a case-sensitive test of whether a text matches any of the patterns."""
+    exact = set(patterns)
+    # Brackets make `?` and `[` literal. fnmatch's expressions match newlines, and never backtrack into an earlier `*`.
+    wild = [re.compile(fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", each))) for each in exact if "*" in each]
+    return lambda text: text in exact or any(pattern.match(text) for pattern in wild)
+
+
 class Patterns:
+    """A policy's list of patterns. Matching ignores case."""
+
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
         self.literals = {pattern.lower() for pattern in self.patterns if "*" not in pattern}
-        self._wild = [pattern.lower().split("*") for pattern in self.patterns if "*" in pattern]
-        self.match = lru_cache(4096)(self._match)
+        matches = wildcard_matcher(pattern.lower() for pattern in self.patterns)
+        self.match: Callable[[str], bool] = lru_cache(4096)(lambda text: matches(text.lower()))
 
     def names(self, text: str) -> bool:
-        """Whether it is listed as it stands, without a wildcard."""
+        """Return whether the text is listed in full, without a wildcard."""
         return text.lower() in self.literals
-
-    def _match(self, text: str) -> bool:
-        text = text.lower()
-        return text in self.literals or any(_fits(pieces, text) for pieces in self._wild)
 
 
 NONE = Patterns()
 ALL = Patterns(["*"])
-
-
-def _fits(pieces: list[str], text: str) -> bool:
-    """The leftmost place is always right for a middle piece, so nothing is tried twice."""
-    first, *middle, last = pieces
-    if not text.startswith(first):
-        return False
-    position = len(first)
-    for piece in middle:
-        position = text.find(piece, position)
-        if position < 0:
-            return False
-        position += len(piece)
-    return text.endswith(last, position)

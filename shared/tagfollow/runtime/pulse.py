@@ -9,8 +9,7 @@ from tagfollow.ledger import heartbeat
 from tagfollow.ledger.deployment import Deployment
 from tagfollow.ledger.heartbeat import Answer, Check, Heartbeat, LastEvent, LastSweep, UnreadRules
 from tagfollow.ledger.store import Ledger, Stored
-from tagfollow.policy.digest import digest
-from tagfollow.policy.model import Policy
+from tagfollow.policy.model import Policy, digest
 
 EVENT_MARK_SECONDS = 300  # a mark for each event would add a write to each
 MAX_ERROR = 1000

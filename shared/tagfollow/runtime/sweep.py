@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tagfollow.batches import batches
 from tagfollow.cloud.kinds import kind_of
+from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Checkpoint, Selection
 from tagfollow.engine import pins, steps
 from tagfollow.engine.context import Mode

@@ -9,7 +9,7 @@ from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.file import PolicyText
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 from tagfollow_cli.allocation.inventory import Inventory
 from tagfollow_sandbox import Refuse, Run
 

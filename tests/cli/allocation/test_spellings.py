@@ -7,8 +7,8 @@ import pytest
 
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.file import PolicyText
-from tagfollow_aws.rules import RULES as AWS
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_aws import RULES as AWS
+from tagfollow_azure import RULES as AZURE
 from tagfollow_cli.allocation.spellings import spellings
 
 

@@ -17,9 +17,8 @@ from tagfollow.analysis.status import PlaceStatus
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, heartbeat
 from tagfollow.ledger.heartbeat import Heartbeat, LastSweep
-from tagfollow.policy.digest import digest
 from tagfollow.policy.file import PolicyText
-from tagfollow.policy.model import Policy
+from tagfollow.policy.model import Policy, digest
 from tagfollow.provider import ScopeOptions
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow_azure import monitor

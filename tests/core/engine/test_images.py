@@ -145,10 +145,3 @@ def test_an_image_whose_vm_cannot_be_read_does_not_pass_for_one_without(azure, p
     azure.fail(lambda call: call.action.endswith("virtualMachines/read"), Refuse(403, "AuthorizationFailed"), None)
     report = tagfollow("explain", image, "--format", "json", exit=1).json
     assert report["resources"] == [] and report["failures"][0]["resource"] == image.lower()
-
-
-def test_a_pinned_image_still_needs_only_the_right_to_read_tags(azure, run):
-    image = azure.image(azure.vm({}))
-    azure.fail(lambda call: call.action.endswith("images/read"), Refuse(403, "AuthorizationFailed"), None)
-    run("apply", azure, f'[[pin]]\nresources = ["{image}"]\ntags = {{ Cost = "1" }}')
-    assert azure.tags(image) == {"Cost": "1"}

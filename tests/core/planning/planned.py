@@ -6,7 +6,7 @@ from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.file import PolicyText
-from tagfollow_aws.rules import RULES as AWS
+from tagfollow_aws import RULES as AWS
 
 
 def plan_of(child, record=None, policy="", rules=AWS, **terms):

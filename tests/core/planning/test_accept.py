@@ -15,7 +15,7 @@ from tagfollow.planning.release import plan_release
 from tagfollow.planning.undo import plan_undo
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.patterns import Patterns
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 
 ACCEPT = '\n[[accept]]\nresources = ["vol-1"]\nkeys = ["cost"]\nreason = "Legal hold"\nuntil = 2027-06-30\n'
 LAST_DAY = date(2027, 6, 30)

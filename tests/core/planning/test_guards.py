@@ -9,7 +9,7 @@ from core.planning.planned import claims, findings, plan_of, planned
 from tagfollow.ledger.records import Claim, Record
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy.patterns import Patterns
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_azure import RULES as AZURE
 
 DAILY = {"Backup": "daily"}
 MARK = "Idle: delete@2027/01/05"

@@ -5,8 +5,8 @@ import pytest
 from core.planning.planned import claims, findings, planned
 from tagfollow.ledger.records import Record
 from tagfollow.policy.patterns import Patterns
-from tagfollow_aws.rules import RULES as AWS
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_aws import RULES as AWS
+from tagfollow_azure import RULES as AZURE
 
 
 def tag(value):

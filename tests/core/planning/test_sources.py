@@ -6,7 +6,7 @@ from core.planning.planned import claims, findings, plan_of, planned
 from tagfollow.ledger.records import Record
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy.patterns import Patterns
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_azure import RULES as AZURE
 
 DEFAULT = '[defaults."*"]\nCost = "900"'
 OURS = Record(changed=1, claims=claims("added", Cost="1"))

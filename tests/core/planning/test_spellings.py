@@ -7,7 +7,7 @@ from tagfollow.errors import BadInput
 from tagfollow.ledger.records import Claim, Record
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.patterns import Patterns
-from tagfollow_azure.rules import RULES as AZURE
+from tagfollow_azure import RULES as AZURE
 
 KEYS = '[keys]\nCost = ["cc", "cost_*"]'
 VALUES = '[values.Env]\nprod = ["production", "pr*d"]\ntest = ["*test*"]'

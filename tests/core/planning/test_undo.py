@@ -8,7 +8,7 @@ from tagfollow.model import Child
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.undo import plan_undo
 from tagfollow.policy.model import Policy
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 
 
 def undone(journal, has):

@@ -1,5 +1,5 @@
-from tagfollow.policy.digest import digest
 from tagfollow.policy.file import PolicyText
+from tagfollow.policy.model import digest
 
 
 def of(text):

@@ -1,11 +1,7 @@
-import fnmatch
-import itertools
-
 import pytest
 
 from tagfollow.errors import BadInput
 from tagfollow.policy.file import PolicyText, given_policy
-from tagfollow.policy.patterns import Patterns
 
 
 @pytest.mark.parametrize(
@@ -71,12 +67,3 @@ def test_a_file_wins_over_the_environment_and_two_variables_are_refused(monkeypa
     monkeypatch.setenv("TAGFOLLOW_POLICY", str(path))
     with pytest.raises(BadInput, match="both set"):
         given_policy()
-
-
-def test_patterns_agree_with_fnmatch_where_it_has_only_stars():
-    def words(alphabet):
-        return ["".join(word) for n in range(5) for word in itertools.product(alphabet, repeat=n)]
-
-    for pattern in words("ab*"):
-        patterns = Patterns([pattern.upper()])
-        assert [patterns.match(text) for text in words("ab")] == [fnmatch.fnmatchcase(t, pattern) for t in words("ab")]

@@ -19,7 +19,7 @@ from tagfollow.engine.reconciler import Reconciler
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy.file import PolicyText
 from tagfollow.report import Report, new_run
-from tagfollow_aws.rules import RULES
+from tagfollow_aws import RULES
 from world import SETTLE, Crash, Rows
 
 KEYS = ("A", "B")
