@@ -110,7 +110,7 @@ def test_coverage_agrees_with_its_rows_and_with_the_terminal(drifted, tagfollow,
             link = line.locator(f"td:nth-child({position}) a")
             assert link.count() == 0 if lacking == "none" else amount(opened(link)) == stated(lacking)
         should, lack = stated(wanted)[0], 0 if now == "none" else stated(now)[0]
-        assert by_count.startswith(f"{100 * (should - lack) // should}%")
+        assert by_count.startswith(f"{int(100 * (should - lack) / should + 0.5)}%")
 
 
 @in_a_browser
