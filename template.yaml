@@ -4,10 +4,15 @@ Description: tagfollow copies each EC2 instance's tags to its volumes. Deploy on
 
 Parameters:
   PolicyText:
-    Description: The policy, as TOML or JSON. Lambda's environment holds 4 KB, so a longer one needs PolicyPath.
+    # sam ends a value at a space or a quote, and the console drops line breaks, so plain text is refused.
+    Description: >-
+      The policy file's bytes, as base64(...). The default is the policy `version = 1`.
+      Lambda's environment holds 4 KB, so a file of more than 2,600 bytes needs PolicyPath.
     Type: String
-    Default: version = 1
+    Default: base64(dmVyc2lvbiA9IDE=)
     MaxLength: 3500
+    AllowedPattern: ^(base64\([A-Za-z0-9+/]+=*\))?$
+    ConstraintDescription: must be base64(...) around the policy file in base64, on one line
   PolicyPath:
     Description: The path of a policy file in the function's bundle, used in place of PolicyText.
     Type: String
@@ -134,8 +139,13 @@ Rules:
   OnePolicy:
     RuleCondition: !Not [!Equals [!Ref PolicyPath, ""]]
     Assertions:
-      - Assert: !Contains [["", version = 1], !Ref PolicyText]
+      - Assert: !Contains [["", "base64(dmVyc2lvbiA9IDE=)"], !Ref PolicyText]
         AssertDescription: Give PolicyText or PolicyPath, not both.
+  SomePolicy:
+    RuleCondition: !Equals [!Ref PolicyPath, ""]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref PolicyText, ""]]
+        AssertDescription: PolicyText is empty. Give PolicyText or PolicyPath.
 
 Conditions:
   FollowsNic: !Equals [!Ref FollowNic, "true"]

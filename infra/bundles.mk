@@ -2,14 +2,14 @@
 BUNDLES ?= build
 # With the functions' Python on the PATH, a bundle gets bytecode.
 WITH_PYTHON = PATH="$$PATH:$$(dirname "$$(sh infra/find-python || echo /bin/none)")"
-BUNDLE = $(WITH_PYTHON) $(BIN)/python -m tagfollow_cli.deploy.bundle --policy "$(POLICY_FILE)"
+BUNDLE = $(WITH_PYTHON) $(BIN)/python infra/bundle.py --policy "$(POLICY_FILE)"
 
 # SAM pins its own boto3 and cfn-lint, so it cannot share .venv.
-SAM_VERSION := $(shell sed -n 's/^PACKAGE = "aws-sam-cli==\(.*\)"/\1/p' cli/tagfollow_cli/deploy/sam.py)
+SAM_VERSION := $(shell sed -n 's/^PACKAGE = "aws-sam-cli==\(.*\)"/\1/p' aws_lambda/tagfollow_aws/deploy/sam.py)
 SAM_HOME ?= $(HOME)/.cache/tagfollow/sam-$(SAM_VERSION)
 SAM := SAM_CLI_TELEMETRY=0 "$(SAM_HOME)/bin/sam"
 
-.PHONY: bundle-aws bundle-azure build-Worker build-Sweeper sam
+.PHONY: bundle-aws bundle-azure build-Worker build-Sweeper sam stackset lint-stackset
 
 bundle-aws bundle-azure: bundle-%: $(ENV)
 	$(BUNDLE) $* "$(BUNDLES)/tagfollow-$*.zip"
@@ -26,3 +26,12 @@ $(SAM_HOME)/installed: | $(ENV)
 	@touch "$@"
 
 test-slow: sam
+
+# The StackSet's templates, which SAM's translator expands from template.yaml.
+stackset: sam
+	"$(SAM_HOME)/bin/python" infra/stackset/generate.py template.yaml "$(BUNDLES)/stackset"
+
+lint-stackset: $(ENV) stackset
+	$(BIN)/cfn-lint --include-checks I --template infra/stackset/bucket.yaml "$(BUNDLES)"/stackset/*.json
+
+lint-infra: lint-stackset

@@ -1,4 +1,4 @@
-"""A deployment's queues and alarms, and the trail that it relies on, for `status`."""
+"""Checking a deployment's queues and alarms, and the CloudTrail trail that it relies on."""
 
 from functools import cache
 from typing import Any
@@ -12,8 +12,9 @@ from .ec2.listings import INSTANCES
 from .sdk import Clients, errors
 
 _QUEUE, _DEAD_LETTERS = "tagfollow", "tagfollow-dead-letters"
-_COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible")]  # a delayed one is no backlog
-_COMPLAINING = ("tagfollow-lasting-failures", "tagfollow-sweep-held")  # `status` sees the other two's causes itself
+_COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible")]  # delayed ones are left out
+# `status` finds the causes of the other two alarms for itself.
+_REPORTED_ALARMS = ("tagfollow-lasting-failures", "tagfollow-sweep-held")
 _EXISTING = ["pending", "running", "stopping", "stopped"]
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 3}, connect_timeout=5, read_timeout=15)
 _NO_TRAIL = Problem(
@@ -42,22 +43,25 @@ class AwsMonitor:
     @errors()
     def alarms(self) -> list[Alarm]:
         pages = self._client("cloudwatch").get_paginator("describe_alarms").paginate(AlarmNamePrefix="tagfollow-")
-        is_heard = cache(self._is_heard)
+        reaches_someone = cache(self._reaches_someone)
         return [
             Alarm(
                 alarm["AlarmName"],
-                alarm.get("ActionsEnabled", True) and any(map(is_heard, alarm.get("AlarmActions", ()))),
+                alarm.get("ActionsEnabled", True) and any(map(reaches_someone, alarm.get("AlarmActions", ()))),
                 _complaint(alarm),
             )
             for page in pages
             for alarm in page["MetricAlarms"]
         ]
 
-    @errors()
     def event_problems(self) -> list[Problem]:
-        """Shadow trails are those of other regions, or of the organisation, that cover this region too."""
+        return [] if self.find_trail() else [_NO_TRAIL]
+
+    @errors()
+    def find_trail(self, other_than: str = "") -> str | None:
+        """Return the ARN of a trail that logs this region's write calls. It may belong to another region or account."""
         trails = self._client("cloudtrail").describe_trails(includeShadowTrails=True)["trailList"]
-        return [] if any(self._logs_writes(trail["TrailARN"]) for trail in trails) else [_NO_TRAIL]
+        return next(filter(self._logs_writes, (t["TrailARN"] for t in trails if t["Name"] != other_than)), None)
 
     @errors()
     def send(self, body: str) -> None:
@@ -71,8 +75,8 @@ class AwsMonitor:
     def _url(self, queue: str) -> str:
         return str(self._client("sqs").get_queue_url(QueueName=queue)["QueueUrl"])
 
-    def _is_heard(self, action: str) -> bool:
-        """A topic to which nobody has confirmed a subscription tells nobody. Another account's may be closed to us."""
+    def _reaches_someone(self, action: str) -> bool:
+        """Return False for an SNS topic that is gone or has no confirmed subscription."""
         if action.split(":")[2] != "sns":
             return True
         sns = self._client("sns")
@@ -101,6 +105,6 @@ def _selects_writes(selector: dict[str, Any]) -> bool:
 
 
 def _complaint(alarm: dict[str, Any]) -> str:
-    if alarm["AlarmName"] in _COMPLAINING and alarm.get("StateValue") == "ALARM":
+    if alarm["AlarmName"] in _REPORTED_ALARMS and alarm.get("StateValue") == "ALARM":
         return str(alarm.get("AlarmDescription") or "Read the functions' log.")
     return ""

@@ -1,4 +1,4 @@
-"""AWS, for the command. Importing this loads no SDK."""
+"""What the command needs to know about AWS. Importing this module loads no SDK."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions, Target
+from tagfollow.deploy.deployer import Deployer
+from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
@@ -15,7 +16,7 @@ from .bills import BILLS
 
 _BALANCER_ARN = re.compile(r"arn:[\w-]+:elasticloadbalancing:(?P<region>[\w-]+):\d+:loadbalancer/.+")
 _EC2_ARN = re.compile(r"arn:[\w-]+:ec2:(?P<region>[\w-]*):\d*:[\w-]+/(?P<id>.+)")
-# Only the older types have ids of 8 digits, so db-20260304 is a name.
+# Only the older types have ids of 8 digits, so db-20260304 is a name and not an id.
 _OLDER_TYPES = "acl|ami|cgw|dopt|eipalloc|eni|fl|i|igw|pcx|pl|rtb|sg|snap|subnet|vgw|vol|vpc|vpce|vpn"
 _EC2_ID = re.compile(rf"[a-z]+(-[a-z]+)*-[0-9a-f]{{17}}|({_OLDER_TYPES})-[0-9a-f]{{8}}")
 _EVENT_FIELDS = {"detail-type", "eventSource"}  # of EventBridge, and of CloudTrail
@@ -45,17 +46,17 @@ class AwsProvider:
         return ledger.startswith("dynamodb:arn:")
 
     def parse_resource(self, name: str) -> NamedResource | None:
-        """An EC2 id or its ARN, or a load balancer's ARN."""
+        """Parse an EC2 id, its ARN, or a load balancer's ARN."""
         if balancer := _BALANCER_ARN.fullmatch(name):
             return NamedResource(name, balancer["region"], is_vm=False)
         arn = _EC2_ARN.fullmatch(name)
         id, region = (arn["id"], arn["region"]) if arn else (name, "")
         return NamedResource(id, region, is_vm=id.startswith("i-")) if _EC2_ID.fullmatch(id) else None
 
-    def targets(self, options: ScopeOptions) -> Iterator[Target | Failure]:
-        from .targets import chosen_targets
+    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+        from .deploy import stack, stackset
 
-        return chosen_targets(options)
+        return stackset.deployer(options) if as_stackset else stack.deployer(options)
 
     def parse_event(self, event: dict[str, Any]) -> SyncRequest:
         return events.parse(event)

@@ -14,7 +14,7 @@ from tagfollow.cloud.protocol import Cloud
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
-from tagfollow.provider import Scope, ScopeOptions, Sought
+from tagfollow.provider import ScopeOptions, Sought
 from tagfollow.report import Failure
 
 from .ec2.api import Ec2Api
@@ -120,7 +120,7 @@ class _Way(NamedTuple):
     scope: AwsScope
 
 
-def chosen_scopes(options: ScopeOptions) -> Iterator[Scope | Failure]:
+def chosen_scopes(options: ScopeOptions) -> Iterator[AwsScope | Failure]:
     for region in options.regions:
         if not is_region(region):
             raise BadInput(f"--region {region} is not a region's name, such as eu-west-1")

@@ -1,4 +1,4 @@
-"""A deployment's queues and alerts, for `status`."""
+"""Checking a deployment's queues and alerts."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _UNDELIVERED = Problem(
 
 
 def queue_beside(table_url: str, name: str, credential: TokenCredential) -> QueueClient:
-    """The ledger and the queues share a storage account."""
+    """Return a client for a queue in the storage account that holds the ledger."""
     if not (match := re.match(r"(https://[^/]+?)\.table\.([^/]+)/", table_url)):
         raise CloudError("no-queue", f"The address {table_url} does not say where its account's queues are.")
     account = f"{match[1]}.queue.{match[2]}"
@@ -52,11 +52,11 @@ class AzureMonitor:
         return self._length(_POISON)
 
     def alarms(self) -> list[Alarm]:
-        logs = [_alarm(alert, "actionGroups") for alert in self._ours(_LOG_ALERTS, _LOG_VERSION)]
+        logs = [_alarm(alert, "actionGroups") for alert in self._our_alerts(_LOG_ALERTS, _LOG_VERSION)]
         return logs + [_alarm(alert, "actionGroupId") for alert in self._metric_alerts]
 
     def event_problems(self) -> list[Problem]:
-        """Event Grid's own dead letters are blobs that name their callers, so this reads the alert on them."""
+        """Read the alert on Event Grid's dead letters, rather than the blobs themselves, which identify callers."""
         alerts = [alert for alert in self._metric_alerts if alert["name"] == "tagfollow-dead-letters"]
         if not alerts:
             raise CloudError("no-alert", "The alert tagfollow-dead-letters was not found.")
@@ -87,10 +87,10 @@ class AzureMonitor:
 
     @cached_property
     def _metric_alerts(self) -> list[dict[str, Any]]:
-        return self._ours(_METRIC_ALERTS, _METRIC_VERSION)
+        return self._our_alerts(_METRIC_ALERTS, _METRIC_VERSION)
 
-    def _ours(self, type: str, version: str) -> list[dict[str, Any]]:
-        """From the whole subscription, since the deployment's resource group may have any name."""
+    def _our_alerts(self, type: str, version: str) -> list[dict[str, Any]]:
+        """List our alerts in the whole subscription, since the deployment's resource group may have any name."""
         return [alert for alert in self._list(type, version) if alert["name"].startswith("tagfollow-")]
 
     def _list(self, type: str, version: str) -> Iterator[dict[str, Any]]:

@@ -1,11 +1,12 @@
-"""Azure, for the command. Importing this loads no SDK."""
+"""What the command needs to know about Azure. Importing this module loads no SDK."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions, Target
+from tagfollow.deploy.deployer import Deployer
+from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
@@ -44,10 +45,10 @@ class AzureProvider:
         parts = ids.split(id)
         return NamedResource(id, parts.subscription, is_vm=parts.type == ids.VM, is_container=id.count("/") <= 4)
 
-    def targets(self, options: ScopeOptions) -> Iterator[Target | Failure]:
-        from .targets import chosen_targets
+    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+        from .deploy.deployment import deployer
 
-        return chosen_targets(options)
+        return deployer(options)
 
     def parse_event(self, event: dict[str, Any]) -> SyncRequest:
         from .events import parse

@@ -180,7 +180,7 @@ module app 'app.bicep' = {
       TAGFOLLOW_SUBSCRIPTION: subscription().subscriptionId
       TAGFOLLOW_ARM_ENDPOINT: environment().resourceManager
       TAGFOLLOW_LEDGER: storage.outputs.ledgerUrl
-      // In this form it has no line ends to lose, and a function can tell if it was cut short.
+      // Encoded, the policy has no line breaks to lose, and a function can tell if it was cut short.
       TAGFOLLOW_POLICY_TEXT: 'base64(${base64(policyText)})'
       TAGFOLLOW_SETTLE_SECONDS: string(settleSeconds)
       TAGFOLLOW_RATE: rate

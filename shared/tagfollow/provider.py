@@ -1,4 +1,4 @@
-"""What a cloud's package gives the command. The functions use none of it."""
+"""The interface between the command and a cloud's package. The functions use none of it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from .bills import BillFormats
 from .cloud.protocol import Cloud
+from .deploy.deployer import Deployer
 from .ledger.store import Ledger
 from .model import TagRules
 from .monitor import Monitor
@@ -15,7 +16,7 @@ from .runtime.requests import SyncRequest
 
 
 class ScopeOptions(Struct, frozen=True):
-    """The options that choose scopes. Each provider reads its own."""
+    """The options that choose places. Each provider reads only those of its own cloud."""
 
     regions: tuple[str, ...] = ()
     all_regions: bool = False
@@ -34,57 +35,50 @@ class NamedResource(NamedTuple):
     is_container: bool = False  # a resource group or a subscription
 
 
-# What a name may stand for. Each takes in the one before.
+# What a name may refer to. Each choice includes the ones before it.
 Sought = Literal["vm", "resource", "container"]
 
 
 class Scope(Protocol):
-    """Where a command works: one account and region, or one subscription."""
+    """A place where a command works: one account and region, or one subscription."""
 
     label: str
-    name: str  # what people call it, where that is not its label and was learnt while choosing it
-    arguments: tuple[str, ...]  # the options that choose it alone
+    name: str  # its display name, if that differs from its id and is already known
+    arguments: tuple[str, ...]  # the command-line options that choose only this place
 
     def cloud(self, rate: float) -> Cloud: ...
 
     def find(self, name: str, sought: Sought) -> list[str]:
-        """The ids of what has exactly this name: VMs, then also disks, then also a group or the subscription."""
+        """Return the ids of the VMs with exactly this name and, if sought, of disks, groups and the subscription."""
 
     def stored_name(self) -> str:
-        """Its name inside a SQLite file. Part of the stored format."""
+        """Return the name of this place in a SQLite ledger. It is part of the stored format."""
 
     def monitor(self, ledger: Ledger) -> Monitor:
-        """For the deployment that keeps this ledger."""
+        """Return a monitor for the deployment that keeps this ledger."""
 
     def table(self, name: str) -> Ledger:
-        """The ledger in the cloud's own store that `--ledger` names."""
+        """Return the ledger in the cloud table that `--ledger` names."""
 
     def deployment(self) -> Ledger | None:
-        """Where a deployment keeps its ledger, which may turn out to be absent. None if there certainly is none."""
-
-
-class Target(Protocol):
-    """A scope to deploy to. Each cloud's adds the calls that deploying there needs."""
-
-    @property
-    def scope(self) -> Scope: ...
+        """Return the deployment's ledger, which may turn out not to exist, or None if there is certainly none."""
 
 
 class Provider(Protocol):
-    """One cloud. Every provider is asked whose a name is, so only events, scopes and targets may load an SDK."""
+    """One cloud. Every provider is asked about a name, so only `deployer`, `parse_event` and `scopes` load an SDK."""
 
     name: str
     rules: TagRules
     bills: BillFormats
-    options: tuple[str, ...]  # the command's options that mean nothing on another cloud
+    options: tuple[str, ...]  # the command's options that apply only to this cloud
     example_vm: str  # an id, for messages
     terraform_prefixes: tuple[str, ...]  # of its resource types
 
-    def targets(self, options: ScopeOptions) -> Iterator[Target | Failure]:
-        """The scopes that the options choose, for `deploy` and `remove`."""
+    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+        """Return the code that deploys to the chosen places, and removes from them."""
 
     def owns_id(self, name: str) -> bool:
-        """Whether the name is meant as one of this cloud's ids, well formed or not."""
+        """Return whether the name looks like one of this cloud's ids, even a malformed one."""
 
     def owns_scope(self, name: str) -> bool: ...
 
@@ -93,15 +87,15 @@ class Provider(Protocol):
     def owns_ledger(self, name: str) -> bool: ...
 
     def is_one_store(self, ledger: str) -> bool:
-        """Whether this ledger's name means the same store in every scope, and not each scope's own."""
+        """Return whether this ledger name refers to the same table from every place."""
 
     def parse_resource(self, name: str) -> NamedResource | None:
-        """A resource by its id, in any form that needs no call. None for other text, which may be its name."""
+        """Parse a resource's id without making a call. Return None for other text, which may be its name."""
 
     def parse_event(self, event: dict[str, Any]) -> SyncRequest: ...
 
     def scopes(self, options: ScopeOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Scope | Failure]:
-        """Those that the options choose, each once. `homes` are the regions or subscriptions to use if they name none.
+        """Yield each place that the options choose, once.
 
-        `hint` may be a scope's name, and decides where nothing else does.
+        If the options name none, use the regions or subscriptions in `homes`, or else a place whose name is `hint`.
         """

@@ -60,7 +60,7 @@ def unpacked(run, lacking, policy_file, tmp_path_factory):
     def unpacked(cloud):
         folder = tmp_path_factory.mktemp(cloud)
         options = ["--architecture", platform.machine(), "--policy", policy_file]
-        run(sys.executable, "-m", "tagfollow_cli.deploy.bundle", cloud, folder / "bundle.zip", *options)
+        run(sys.executable, "infra/bundle.py", cloud, folder / "bundle.zip", *options)
         with ZipFile(folder / "bundle.zip") as archive:
             archive.extractall(folder / "root")
         return folder / "root"

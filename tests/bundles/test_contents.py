@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import pytest
 
 from samples import ROOT
+from tagfollow_aws.deploy.stack import RECIPE
 
 pytestmark = pytest.mark.slow
 each_cloud = pytest.mark.parametrize("name", ["aws", "azure"])
@@ -39,12 +40,13 @@ def test_a_bundle_holds_neither_the_other_cloud_nor_the_command_nor_the_sandbox(
 def test_a_bundle_holds_no_module_that_only_the_command_uses(zips, name):
     ours = [path for path in files(zips[name]) if path.startswith("tagfollow")]
     assert f"tagfollow_{name}/events.py" in ours
-    assert [path for path in ours if re.search(r"/(provider|scopes|monitor|targets)\b", path)] == []
+    command_only = r"^\w+/(__pycache__/)?(provider|scopes|monitor|deploy|analysis)\b|/(sqlite|copying|history)\."
+    assert [path for path in ours if re.search(command_only, path)] == []
 
 
 def test_the_aws_bundle_holds_only_the_models_of_services_that_the_function_calls(zips):
     models = {found[1] for path in files(zips["aws"]) if (found := re.match(r"botocore/data/([^/]+)/", path))}
-    assert models == {"backup", "dlm", "dynamodb", "ec2", "elb", "elbv2", "rbin", "sqs", "sts"}
+    assert models == set(RECIPE.botocore_models)
 
 
 @each_cloud

@@ -45,6 +45,10 @@ class Stack:
             if resource["Type"] == type and ("Condition" not in resource or self._holds(resource["Condition"]))
         ]
 
+    def passes_rules(self):
+        rules = [rule for rule in template()["Rules"].values() if self._value(rule["RuleCondition"])]
+        return all(self._value(each["Assert"]) for rule in rules for each in rule["Assertions"])
+
     def _holds(self, condition):
         return self._value(template()["Conditions"][condition])
 
@@ -70,6 +74,8 @@ class Stack:
                 return self._holds(name)
             case "Equals", [left, right]:
                 return left == right
+            case "Contains", [values, value]:
+                return value in values
             case "Not", [value]:
                 return not value
             case "Or", values:

@@ -1,5 +1,7 @@
 """`on_aws` and `on_azure` run a test on the template and on the module. Each takes a variant's name."""
 
+from base64 import b64encode
+
 import pytest
 
 from infra import aws_facts, azure_facts, variants
@@ -20,7 +22,13 @@ def azure_terraform(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def aws_template():
-    return lambda variant: aws_facts.of_template(variants.AWS[variant])
+    def facts(variant):
+        given = dict(variants.AWS[variant])
+        if "policy_text" in given:  # the module encodes the policy, and the template takes it encoded
+            given["policy_text"] = f"base64({b64encode(given['policy_text'].encode()).decode()})"
+        return aws_facts.of_template(given)
+
+    return facts
 
 
 @pytest.fixture(scope="session")

@@ -47,6 +47,7 @@ def test_a_destroy_on_azure_meets_the_locked_table_before_it_can_remove_the_lock
         ("aws", {"pinned_ec2_ids": ["*"]}, "must be EC2 ids"),
         ("aws", {"pinned_load_balancer_arns": ["arn:aws:elasticloadbalancing:*"]}, "without wildcards"),
         ("aws", {"policy_path": "policy.toml", "policy_text": "dry_run = true"}, "not both"),
+        ("aws", {"policy_text": "é" * 1301}, "at most 2600 bytes"),
         ("azure", {"existing_system_topic_id": "theirs"}, "must be a system topic's resource id"),
     ],
 )

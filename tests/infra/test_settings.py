@@ -3,16 +3,18 @@
 import importlib
 import json
 import re
+from base64 import b64encode
 
-from samples import ROOT
+import pytest
+
+from bundles.source import bundled_source
+from infra.cloudformation import Stack, template
 from tagfollow.policy.setting import from_setting
 from tagfollow_azure import triggers
-from tagfollow_cli.deploy.bundle import COMMAND_ONLY
 
 
 def source(package):
-    paths = (path for folder in ("shared", package) for path in (ROOT / folder).rglob("*.py"))
-    return "".join(path.read_text() for path in paths if path.name not in COMMAND_ONLY)
+    return "".join(text for name in ("tagfollow", package) for text in bundled_source(name).values())
 
 
 def read_by(package):
@@ -21,13 +23,13 @@ def read_by(package):
 
 def test_both_lambda_functions_get_every_setting_that_the_handler_reads_and_no_other(on_aws):
     functions = on_aws("default").functions.values()
-    assert [set(each["settings"]) for each in functions] == [read_by("aws_lambda")] * 2
+    assert [set(each["settings"]) for each in functions] == [read_by("tagfollow_aws")] * 2
 
 
 def test_the_azure_app_gets_every_setting_that_the_handler_reads_and_no_other(on_azure):
     ours = {name for name in on_azure("default").settings if name.startswith(("TAGFOLLOW_", "AZURE_"))}
     # An app's settings are roomy enough for any policy, so it needs no path to one.
-    assert ours == read_by("azure_function") - {"TAGFOLLOW_POLICY"}
+    assert ours == read_by("tagfollow_azure") - {"TAGFOLLOW_POLICY"}
 
 
 TUNED = {
@@ -38,15 +40,46 @@ TUNED = {
 }
 
 
+def decoded(settings):
+    sent = settings["TAGFOLLOW_POLICY_TEXT"]
+    assert sent.startswith("base64(")
+    return settings | {"TAGFOLLOW_POLICY_TEXT": from_setting(sent)}
+
+
 def test_each_aws_option_reaches_its_setting(on_aws):
-    assert on_aws("tuned").functions["tagfollow-worker"]["settings"].items() >= TUNED.items()
+    assert decoded(on_aws("tuned").functions["tagfollow-worker"]["settings"]).items() >= TUNED.items()
 
 
 def test_each_azure_option_reaches_its_setting(on_azure):
-    settings = on_azure("tuned").settings
-    sent = settings["TAGFOLLOW_POLICY_TEXT"]
-    assert sent.startswith("base64(")
-    assert (settings | {"TAGFOLLOW_POLICY_TEXT": from_setting(sent)}).items() >= TUNED.items()
+    assert decoded(on_azure("tuned").settings).items() >= TUNED.items()
+
+
+def test_the_aws_default_is_the_default_policy(on_aws):
+    settings = on_aws("default").functions["tagfollow-worker"]["settings"]
+    assert decoded(settings)["TAGFOLLOW_POLICY_TEXT"] == "version = 1"
+
+
+def test_the_aws_template_takes_an_encoded_policy_and_no_part_of_any_policy():
+    parameter = template()["Parameters"]["PolicyText"]
+    plain = 'version = 1\n# The shop\nexclude = ["Private"]\n'.ljust(2600)
+    encoded = f"base64({b64encode(plain.encode()).decode()})"
+    starts = [text[:length] for text in (plain, encoded) for length in range(1, len(text) + 1)]
+    assert [text for text in starts if re.fullmatch(parameter["AllowedPattern"], text)] == [encoded]
+    assert len(encoded) <= parameter["MaxLength"]
+
+
+@pytest.mark.parametrize(
+    ("given", "is_allowed"),
+    [
+        ({}, True),
+        ({"PolicyPath": "policy.toml"}, True),
+        ({"PolicyPath": "policy.toml", "PolicyText": ""}, True),
+        ({"PolicyPath": "policy.toml", "PolicyText": "base64(e30=)"}, False),
+        ({"PolicyText": ""}, False),
+    ],
+)
+def test_the_aws_template_insists_on_exactly_one_policy(given, is_allowed):
+    assert Stack(given).passes_rules() == is_allowed
 
 
 def test_an_existing_workspace_gets_the_logs_and_nothing_else(on_azure):
@@ -88,11 +121,11 @@ def test_aws_alarms_and_the_dashboard_watch_metrics_that_the_handler_emits(on_aw
     facts = on_aws("default")
     watched = {alarm["metric_name"] for alarm in facts.alarms.values() if alarm["namespace"] == "tagfollow"}
     watched.update(re.findall(r'\["tagfollow", "(\w+)"', json.dumps(facts.dashboards)))
-    assert watched and [name for name in watched if f'"{name}"' not in source("aws_lambda")] == []
+    assert watched and [name for name in watched if f'"{name}"' not in source("tagfollow_aws")] == []
 
 
 def test_azure_alerts_and_queries_watch_metrics_that_the_handler_emits(on_azure):
     facts = on_azure("default")
     queries = " ".join([*facts.queries.values(), *(alert["query"] for alert in facts.alerts.values())])
     watched = set(re.findall(r"line\.([A-Z]\w+)", queries))
-    assert watched and [name for name in watched if f'"{name}"' not in source("azure_function")] == []
+    assert watched and [name for name in watched if f'"{name}"' not in source("tagfollow_azure")] == []

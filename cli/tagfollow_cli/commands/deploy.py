@@ -1,27 +1,23 @@
-"""`deploy` and `remove`: put the functions in the cloud, and take them out."""
+"""The `deploy` and `remove` commands."""
 
-import sys
 import time
 from typing import Any
 
 import click
 
+from tagfollow.deploy.deployer import Deployer, DeployRequest, RemoveRequest
 from tagfollow.documents import read_file
 from tagfollow.errors import BadInput
 from tagfollow.policy.file import MAX_BYTES, PolicyText
 from tagfollow.provider import Provider
 from tagfollow.report import new_run
-from tagfollow_cli.deploy import aws, azure, azure_removal, stackset
-from tagfollow_cli.deploy.request import Deployment, Removal
-from tagfollow_cli.deploy.rollout import unfinished
-from tagfollow_cli.deploy.verification import functions_work
+from tagfollow_cli.fleet import rollout
 from tagfollow_cli.fleet.status import PROBE_SECONDS
+from tagfollow_cli.text import say
 
 from . import options
 from .options import Options
 
-DEPLOYERS = {"aws": aws.deploy, "azure": azure.deploy, "stackset": stackset.deploy}
-REMOVERS = {"aws": aws.remove, "azure": azure_removal.remove, "stackset": stackset.remove}
 # The options that only some kinds of deployment have.
 ONLY_FOR = {
     "as_stackset": ("stackset",),
@@ -34,21 +30,15 @@ ONLY_FOR = {
 }
 
 
-def _parameters(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def _parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
             raise BadInput(f"--set {pair} has no value; give NAME=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-SET = click.option(
-    "--set",
-    "parameters",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_parameters,
-    help="A parameter of the template. Repeatable.",
-)
+_SET_HELP = "A parameter of the template. Repeatable."
+SET = click.option("--set", "parameters", multiple=True, metavar="NAME=VALUE", callback=_parse_pairs, help=_SET_HELP)
 STACKSET = click.option("--stackset", "as_stackset", is_flag=True, help="AWS: one StackSet for an organisation.")
 
 
@@ -75,53 +65,22 @@ STACKSET = click.option("--stackset", "as_stackset", is_flag=True, help="AWS: on
     help="How long to wait for the probe's answer.",
 )
 @options.YES
-def deploy(
-    cloud: Provider,
-    policy_file: str,
-    paused: bool,
-    parameters: dict[str, str],
-    trail: bool,
-    as_stackset: bool,
-    units: tuple[str, ...],
-    plan_role: str | None,
-    location: str | None,
-    workspace: str | None,
-    plan: bool,
-    probe: bool,
-    wait: int,
-    yes: bool,
-    **given: Any,
-) -> None:
+def deploy(cloud: Provider, policy_file: str, paused: bool, probe: bool, wait: int, yes: bool, **given: Any) -> None:
     """Show the plan, ask, deploy or upgrade the functions, and check that they work.
 
-    A region or subscription that fails stops no other. Run the same command again to finish.
+    If one region or subscription fails, the others go on. Run the same command again to finish.
 
     \b
     Examples:
       tagfollow deploy aws --policy policy.toml --region eu-west-1 --paused
       tagfollow deploy azure --policy policy.toml --management-group shop --location westeurope
     """
-    chosen, kind = _checked(cloud, given, as_stackset)
+    settings = {name: given.pop(name) for name in DeployRequest.__struct_fields__ if name in given}
+    deployer = _choose_deployer(cloud, **given)
     policy = PolicyText(read_file(policy_file, MAX_BYTES), policy_file)
     policy.parse()
-    request = Deployment(
-        policy=policy,
-        parameters=parameters,
-        pause_token=new_run(time.time()) if paused else "",
-        plan=plan,
-        yes=yes,
-        trail=trail,
-        units=tuple(dict.fromkeys(units)),
-        plan_role=plan_role,
-        location=location,
-        workspace=workspace,
-    )
-    outcome = DEPLOYERS[kind](cloud, chosen, request)
-    work = functions_work(outcome.done, wait) if probe and outcome.done else True
-    if outcome.failed:
-        raise unfinished(outcome.failed)
-    if not work:
-        sys.exit(3)
+    request = DeployRequest(policy=policy, pause_token=new_run(time.time()) if paused else "", say=say, **settings)
+    rollout.deploy(deployer, request, yes=yes, probe_seconds=wait if probe else None)
 
 
 @click.command()
@@ -131,24 +90,20 @@ def deploy(
 @SET
 @click.option("--delete-ledger", is_flag=True, help="Delete the ledger too, which undo and release need.")
 @options.YES
-def remove(
-    cloud: Provider, as_stackset: bool, parameters: dict[str, str], delete_ledger: bool, yes: bool, **given: Any
-) -> None:
-    """List what a deployment made, ask, and delete it. Every tag stays, and so does the ledger.
+def remove(cloud: Provider, parameters: dict[str, str], delete_ledger: bool, yes: bool, **given: Any) -> None:
+    """List what a deployment made, ask, and delete it. Tags and the ledger are kept.
 
     \b
     Examples:
       tagfollow remove aws --region eu-west-1
       tagfollow remove azure --delete-ledger
     """
-    chosen, kind = _checked(cloud, given, as_stackset)
-    outcome = REMOVERS[kind](cloud, chosen, Removal(parameters=parameters, delete_ledger=delete_ledger, yes=yes))
-    if outcome.failed:
-        raise unfinished(outcome.failed)
+    request = RemoveRequest(parameters=parameters, delete_ledger=delete_ledger, say=say)
+    rollout.remove(_choose_deployer(cloud, **given), request, yes=yes)
 
 
-def _checked(cloud: Provider, given: dict[str, Any], as_stackset: bool) -> tuple[Options, str]:
-    """The scope options, and the kind of deployment."""
+def _choose_deployer(cloud: Provider, as_stackset: bool, **given: Any) -> Deployer[Any]:
+    """Return the deployer for the chosen places, after refusing any option that it does not have."""
     chosen = Options(**given)
     chosen.refuse_other_clouds_options(cloud)
     kind = "stackset" if as_stackset and cloud.name == "aws" else cloud.name
@@ -161,4 +116,4 @@ def _checked(cloud: Provider, given: dict[str, Any], as_stackset: bool) -> tuple
             raise BadInput(f"{option.opts[0]} is empty")
         if value and kind not in ONLY_FOR[option.name]:
             raise BadInput(f"{option.opts[0]} is not an option for {kind.replace('stackset', 'aws --stackset')}")
-    return chosen, kind
+    return cloud.deployer(chosen, as_stackset)

@@ -5,11 +5,12 @@ locals {
     sweeper = { timeout = 900, description = "Plans the whole fleet and queues what needs work." }
   }
 
+  # Encoded, the policy has no line breaks to lose, and a function can tell if it was cut short.
   settings = {
     TAGFOLLOW_LEDGER         = "dynamodb:${local.ledger}"
     TAGFOLLOW_QUEUE_URL      = aws_sqs_queue.work.url
     TAGFOLLOW_POLICY         = var.policy_path
-    TAGFOLLOW_POLICY_TEXT    = var.policy_path == "" ? var.policy_text : ""
+    TAGFOLLOW_POLICY_TEXT    = var.policy_path == "" ? "base64(${base64encode(var.policy_text)})" : ""
     TAGFOLLOW_SETTLE_SECONDS = var.settle_seconds
     TAGFOLLOW_RATE           = var.rate
     TAGFOLLOW_START_PAUSED   = var.start_paused

@@ -9,8 +9,8 @@ variable "policy_text" {
   default     = "version = 1"
 
   validation {
-    condition     = length(var.policy_text) <= 3500
-    error_message = "policy_text holds at most 3500 characters. Put a longer policy in the bundle and give policy_path."
+    condition     = length(base64encode(var.policy_text)) <= 3468
+    error_message = "policy_text holds at most 2600 bytes. Put a longer policy in the bundle and give policy_path."
   }
 }
 

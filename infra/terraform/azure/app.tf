@@ -18,7 +18,7 @@ locals {
     TAGFOLLOW_RATE           = var.rate
     TAGFOLLOW_START_PAUSED   = var.start_paused
 
-    # In this form it has no line ends to lose, and a function can tell if it was cut short.
+    # Encoded, the policy has no line breaks to lose, and a function can tell if it was cut short.
     TAGFOLLOW_POLICY_TEXT = "base64(${base64encode(var.policy_text)})"
   }
 

@@ -10,10 +10,11 @@ from xml.sax.saxutils import escape
 import pytest
 
 from cli.deploy.az import LEDGER, Az
+from tagfollow.deploy import bundle, deployer
 from tagfollow.ledger.sqlite import SqliteLedger
+from tagfollow_aws.deploy import stackset
+from tagfollow_azure.deploy import deployment
 from tagfollow_azure.scopes import AzureScope
-from tagfollow_cli.deploy import azure as azure_deployer
-from tagfollow_cli.deploy import bundle, publication, stackset
 from tagfollow_sandbox.server import Response, Server
 
 # In bash, since a test makes dozens of calls and Python takes ten times as long to start.
@@ -56,12 +57,12 @@ def builds(monkeypatch):
     """The cloud of each bundle that was asked for. A real one would need a package index."""
     built = []
 
-    def build(cloud, output, policy=b""):
-        built.append(cloud)
+    def build(recipe, output, say, policy=b""):
+        built.append(recipe.package.removeprefix("tagfollow_"))
         output.write_bytes(policy)
 
     monkeypatch.setattr(bundle, "build", build)
-    monkeypatch.setattr(stackset, "generate", lambda folder: folder / "stackset.json")
+    monkeypatch.setattr(stackset, "generate_templates", lambda folder: None)
     return built
 
 
@@ -147,8 +148,8 @@ def ledgers(tmp_path, monkeypatch):
 
 @pytest.fixture
 def az(azure, program, ledgers, monkeypatch):
-    monkeypatch.setattr(azure_deployer, "ROLE_SECONDS", 0)
-    monkeypatch.setattr(publication, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(deployment, "ROLE_SECONDS", 0)
+    monkeypatch.setattr(deployer, "LEDGER_RETRY_SECONDS", 0)
     azure.arm.store.subscription(azure.subscription)
     program("az", az := Az(azure.subscription))
     return az

@@ -2,8 +2,12 @@ import json
 
 import pytest
 
+from infra import iam
+from infra.aws_facts import statements
+from samples import ROOT
 from tagfollow.ledger import deployment, pauses
 from tagfollow_aws.ledger import DynamoDbLedger
+from tagfollow_aws.monitor import AwsMonitor
 from tagfollow_sandbox.faults import Refuse
 
 pytestmark = pytest.mark.slow
@@ -110,6 +114,36 @@ def test_a_trail_is_added_only_where_no_other_is_logging(aws, sam, run):
     assert [stack["CreateTrail"] for stack in sam.stacks.values()] == ["false", "true", "true"]
 
 
+DATA_EVENTS = [
+    {"Field": "eventCategory", "Equals": ["Data"]},
+    {"Field": "resources.type", "Equals": ["AWS::S3::Object"]},
+]
+
+
+@pytest.mark.parametrize(
+    ("selectors", "logs_writes"),
+    [
+        ({"EventSelectors": [{"ReadWriteType": "WriteOnly", "IncludeManagementEvents": True}]}, True),
+        ({"EventSelectors": [{"ReadWriteType": "ReadOnly", "IncludeManagementEvents": True}]}, False),
+        ({"EventSelectors": [{"ReadWriteType": "All", "IncludeManagementEvents": False}]}, False),
+        ({"AdvancedEventSelectors": [{"FieldSelectors": DATA_EVENTS}]}, False),
+    ],
+)
+def test_a_trail_is_added_exactly_where_status_would_report_none(aws, sam, run, selectors, logs_writes):
+    aws.client("s3", "us-east-1").create_bucket(Bucket="audit")
+    cloudtrail = aws.client("cloudtrail")
+    cloudtrail.create_trail(Name="audit", S3BucketName="audit")
+    cloudtrail.put_event_selectors(TrailName="audit", **selectors)
+    cloudtrail.start_logging(Name="audit")
+    aws.calls.clear()
+    run("deploy aws --yes --no-plan --trail", "")
+    asked = iam.requests([call for call in aws.calls if call.service == "cloudtrail"])
+    assert sam.stacks[HOME]["CreateTrail"] == ("false" if logs_writes else "true")
+    assert bool(AwsMonitor(aws.session().client).event_problems()) != logs_writes
+    role = json.loads((ROOT / "examples/roles/aws-deploy.json").read_text())
+    assert asked and not iam.refused(statements(role), asked)
+
+
 def test_removal_keeps_the_ledger_and_the_next_deployment_reuses_it(aws, sam, run):
     run("deploy aws --yes", "")
     pauses.pause(ledger(aws), ["vol-1"], 0)
@@ -129,7 +163,7 @@ def test_the_ledger_is_deleted_when_asked_and_only_once_the_stack_is_gone(aws, s
     assert tables(aws) == ["tagfollow"]
     sam.failing.clear()
     run("remove aws --yes --delete-ledger")
-    assert not tables(aws) and "no stack" in run("remove aws")
+    assert not tables(aws) and "no deployment" in run("remove aws")
 
 
 def test_a_deployment_that_something_else_manages_is_left_alone(aws, sam, run):

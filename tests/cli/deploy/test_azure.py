@@ -1,4 +1,5 @@
 import re
+from base64 import b64encode
 
 import pytest
 
@@ -6,7 +7,8 @@ from cli.deploy.az import STORAGE, WORKSPACE, resource, topic
 from infra.tools import az_complaints
 from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.store import ledger_error
-from tagfollow_cli.deploy.files import AZURE_TEMPLATE
+from tagfollow.policy.setting import from_setting
+from tagfollow_azure.deploy.deployment import TEMPLATE
 
 pytestmark = pytest.mark.slow
 FIRST = "deploy azure --yes --location westeurope"
@@ -57,9 +59,15 @@ def test_the_template_gets_the_policys_rights_and_commands_see_the_policy_and_pa
         False,
         True,
     ]
-    assert set(home.values) <= set(re.findall(r"^param (\w+)", AZURE_TEMPLATE.read_text(), re.M))
+    assert set(home.values) <= set(re.findall(r"^param (\w+)", TEMPLATE.read_text(), re.M))
     assert deployment.stored_policy(ledger).text == policy and pauses.paused(ledger) == {"*"}
     assert "--build-remote false" in " ".join(home.ran("functionapp deployment source config-zip")[0])
+
+
+def test_the_function_accepts_a_policy_file_of_one_line_with_a_comment(home, run):
+    run(f"{FIRST} --no-plan", "dry_run = true  # for now")
+    setting = f"base64({b64encode(home.values['policyText'].encode()).decode()})"
+    assert from_setting(setting) == "dry_run = true  # for now\n"
 
 
 def test_an_upgrade_keeps_parameters_operators_and_the_pause_state(home, run, ledger):

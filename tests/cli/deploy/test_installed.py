@@ -15,7 +15,7 @@ from infra import iam
 from infra.aws_facts import statements
 from infra.tools import compile_bicep, program
 from samples import ROOT
-from tagfollow_cli.deploy.azure import settable
+from tagfollow_azure.deploy.deployment import SETTABLE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Tried to parse AWS")]
 
@@ -150,4 +150,4 @@ def test_a_wheel_builds_the_azure_bundle_and_holds_the_whole_template(azure, az,
     (create,) = home.ran("deployment sub create")
     template = create[create.index("--template-file") + 1]
     assert template.startswith(str(tmp_path / "env"))
-    assert set(compile_bicep(tmp_path, template)["parameters"]) > set(settable())
+    assert set(compile_bicep(tmp_path, template)["parameters"]) > set(SETTABLE)

@@ -4,8 +4,9 @@ import json
 import re
 
 from samples import ROOT
+from tagfollow_aws.deploy import parameters
+from tagfollow_azure.deploy import deployment
 from tagfollow_cli.commands.deploy import deploy, remove
-from tagfollow_cli.deploy import aws_parameters, azure
 
 
 def unmentioned(names, page):
@@ -15,7 +16,7 @@ def unmentioned(names, page):
 
 
 def test_every_parameter_that_can_be_set_is_documented():
-    assert unmentioned([*aws_parameters.settable(), *azure.settable()], "deploy.md") == []
+    assert unmentioned([*parameters.SETTABLE, "CreateLedger", *deployment.SETTABLE], "deploy.md") == []
 
 
 def test_every_option_is_documented():

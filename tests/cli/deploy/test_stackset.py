@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from tagfollow_cli.deploy.aws_parameters import settable
-from tagfollow_cli.deploy.stackset import generate
+from tagfollow_aws.deploy.stackset import SETTABLE, generate_templates
 
 HOLDER = ("eu-west-1", "tagfollow-stackset")
 FIRST = "deploy aws --stackset --yes --no-plan --unit ou-ab12-11111111 --region eu-west-1 --region us-east-2"
@@ -61,7 +60,8 @@ def test_the_stackset_holds_the_expanded_template_and_takes_every_parameter_that
     sam, run, tmp_path, monkeypatch
 ):
     monkeypatch.delenv("SSL_CERT_FILE")  # the sandbox's certificate is no use for fetching SAM's translator
-    holder = json.loads(generate(tmp_path).read_text())
+    generate_templates(tmp_path)
+    holder = json.loads((tmp_path / "stackset.json").read_text())
     properties = holder["Resources"]["StackSet"]["Properties"]
     body = properties["TemplateBody"]
     member = json.loads(body)
@@ -69,4 +69,4 @@ def test_the_stackset_holds_the_expanded_template_and_takes_every_parameter_that
     assert member["Resources"]["Worker"]["Properties"]["Code"]["S3Key"] == {"Ref": "CodeKey"}
     assert [item["ParameterKey"] for item in properties["Parameters"]] == list(member["Parameters"])
     run(f"{FIRST} --paused", "")
-    assert {*sam.stacks[HOLDER], *settable()} == set(holder["Parameters"])
+    assert {*sam.stacks[HOLDER], *SETTABLE} == set(holder["Parameters"])

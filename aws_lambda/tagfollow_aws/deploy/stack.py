@@ -1,0 +1,117 @@
+"""Deploying one stack to each chosen account and region."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from tagfollow.deploy import bundle
+from tagfollow.deploy.deployer import (
+    Deployer,
+    Deployment,
+    DeployRequest,
+    Removal,
+    RemoveRequest,
+    check_parameters,
+    publish,
+)
+from tagfollow.deploy.programs import ROOT
+from tagfollow.errors import BadInput, CloudError
+from tagfollow.provider import ScopeOptions
+from tagfollow_aws.monitor import AwsMonitor
+from tagfollow_aws.scopes import AwsScope, chosen_scopes
+from tagfollow_aws.sdk import errors
+
+from . import parameters, sam
+
+NAME = "tagfollow"  # of the stack, and of its table, queue and trail
+TEMPLATE = ROOT / "template.yaml"
+RECIPE = bundle.Recipe(
+    "tagfollow_aws",
+    ROOT / "aws_lambda/requirements.txt",
+    "aarch64",
+    botocore_models=("backup", "dlm", "dynamodb", "ec2", "elb", "elbv2", "rbin", "sqs", "sts"),
+)
+
+
+def deployer(options: ScopeOptions) -> Deployer[AwsScope]:
+    return Deployer(chosen_scopes(options), _check_request, _build, _prepare_deployment, _prepare_removal)
+
+
+def _check_request(request: DeployRequest) -> None:
+    check_parameters(request.parameters, parameters.SETTABLE)
+
+
+def _build(request: DeployRequest, folder: Path) -> None:
+    shutil.copyfile(TEMPLATE, folder / TEMPLATE.name)
+    # The template's CodeUri names this path, and sam uploads a zip file as it is.
+    bundle.build(RECIPE, folder / "aws_lambda", request.say, request.policy.text.encode())
+
+
+def _prepare_deployment(place: AwsScope, request: DeployRequest) -> Deployment[AwsScope]:
+    new = parameters.from_policy(request.policy.parse(), place.region)
+    old, has_ledger = _own_stack(place), _has_ledger(place)
+    # A stack that created the table must go on declaring it, and any other stack must not create a second one.
+    new["CreateLedger"] = str((old or {}).get("CreateLedger") == "true" or not has_ledger).lower()
+    summary = [f"{_title(place)}: {'upgrade' if old else 'deploy'}{', keeping the ledger' if has_ledger else ''}"]
+    if request.trail:
+        other = AwsMonitor(place.client).find_trail(other_than=NAME)  # AWS charges for a second copy of the events
+        new["CreateTrail"] = str(not other).lower()
+        summary += [f"  The trail {other} already serves this region."] if other else []
+    if request.pause_token:
+        new["StartPaused"] = request.pause_token
+    for name, value in request.parameters.items():
+        new[name] = value.replace("{region}", place.region).replace("{account}", place.caller["Account"])
+
+    def run(folder: Path) -> None:
+        upload = ("--capabilities", "CAPABILITY_IAM", "--resolve-s3", "--s3-prefix", NAME)
+        sam.deploy(place, NAME, folder / TEMPLATE.name, new, *upload)
+        pause_token = request.pause_token or (old or {}).get("StartPaused", "")
+        publish(place.label, place.table(f"dynamodb:{NAME}"), request, pause_token)
+
+    return Deployment([*summary, *parameters.describe_changes(old, new)], run, [place])
+
+
+def _prepare_removal(place: AwsScope, request: RemoveRequest) -> Removal | None:
+    deletes_stack = _own_stack(place) is not None
+    deletes_ledger = request.delete_ledger and _has_ledger(place)
+
+    def run() -> None:
+        if deletes_stack:
+            sam.delete(place, NAME)
+        if deletes_ledger:
+            with errors():
+                place.client("dynamodb").delete_table(TableName=NAME)
+
+    summary = [f"{_title(place)}: delete the stack"] if deletes_stack else []
+    summary += [f"{_title(place)}: DELETE the ledger, which undo and release need"] if deletes_ledger else []
+    return Removal(summary, run) if summary else None
+
+
+def _title(place: AwsScope) -> str:
+    return f"account {place.caller['Account']}, {place.region}"
+
+
+def _own_stack(place: AwsScope) -> dict[str, str] | None:
+    """Return the parameters of our stack, if there is one. Refuse a deployment that another tool manages."""
+    found = sam.stack_parameters(place, NAME)
+    if found is None and _exists(lambda: place.client("sqs").get_queue_url(QueueName=NAME)):
+        raise BadInput(
+            f"{place.region} has the queue {NAME} and no stack of that name, so Terraform or a StackSet manages it; "
+            "use that, or if you have just removed it, wait a minute"
+        )
+    return found
+
+
+def _has_ledger(place: AwsScope) -> bool:
+    return _exists(lambda: place.client("dynamodb").describe_table(TableName=NAME))
+
+
+def _exists(describe: Callable[[], object]) -> bool:
+    try:
+        with errors():
+            describe()
+    except CloudError as error:
+        if error.code.endswith(("ResourceNotFoundException", "NonExistentQueue", "QueueDoesNotExist")):
+            return False
+        raise
+    return True

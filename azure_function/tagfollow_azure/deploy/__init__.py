@@ -1,0 +1,1 @@
+"""Deploying to Azure, and removing a deployment. The function's bundle leaves this package out."""

@@ -1,1 +1,0 @@
-"""Deploying the functions, and removing them. See docs/deploy.md."""
