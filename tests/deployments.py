@@ -45,7 +45,7 @@ class Deployed:
             self.deliver(body)
 
     def age(self, shape, hours, field="time"):
-        row = heartbeat.among(self.ledger.get("control", heartbeat.KEYS.values()), shape)
+        row = heartbeat.decode_row(self.ledger.get("control", heartbeat.KEYS.values()), shape)
         heartbeat.write(self.ledger, replace(row, **{field: time.time() - hours * 3600}))
 
 

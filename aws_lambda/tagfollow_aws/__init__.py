@@ -1,4 +1,4 @@
-"""The AWS side: events, EC2, the DynamoDB ledger and the Lambda handler."""
+"""tagfollow on AWS: events, EC2, the DynamoDB ledger and the Lambda handler."""
 
 from tagfollow.model import TagRules
 

@@ -17,12 +17,12 @@ class _Period(Struct, frozen=True):
 
 
 class _Manifest(Struct, rename="camel"):
-    # The legacy report's.
+    # Fields of the legacy report.
     account: str = ""
     report_name: str = ""
     billing_period: _Period = _Period()
     report_keys: tuple[str, ...] | None = None
-    # Those of Data Exports.
+    # Fields of Data Exports.
     export_arn: str = ""
     data_files: tuple[str, ...] | None = None
 

@@ -30,8 +30,8 @@ from .sdk import errors
 
 __all__ = ["handler"]
 
-RETRY_SECONDS = 60  # after a failure, as visibilityTimeout is on Azure
-WORKER_SECONDS = 300  # its time-out, for a caller that gives no context
+RETRY_SECONDS = 60  # the delay after a failure, the same as visibilityTimeout on Azure
+WORKER_SECONDS = 300  # the function's time-out, for a caller that gives no context
 
 
 def handler(event: Any, context: Any) -> Any:
@@ -40,7 +40,7 @@ def handler(event: Any, context: Any) -> Any:
 
 @cache
 def _deployed() -> "Function":
-    """Loading EC2's model makes objects that all stay, and would set off one futile collection after another."""
+    """Build the function. Garbage collection is off meanwhile, since EC2's model creates many lasting objects."""
     gc.disable()
     try:
         session = Session()
@@ -51,14 +51,16 @@ def _deployed() -> "Function":
 
 
 def _working_time(context: Any) -> float:
-    """A quarter of the time is kept for the call under way, the ledger, the log and the queue."""
+    """Return the seconds to work for. The last quarter is kept for the call in flight, the ledger and the queue."""
     remaining: float = context.get_remaining_time_in_millis() / 1000 if context else WORKER_SECONDS
     return remaining * 0.75
 
 
 def _new_trace() -> dict[str, Any]:
-    """Lambda counts a loop along the trace. An invocation has one trace for its whole batch, so a busy queue's short
-    chains could add up to one that it cuts. The setting that allows loops is missing from some regions.
+    """Return message attributes that start a new trace.
+
+    Lambda detects loops by counting invocations along a trace, and one invocation has one trace for its whole batch. So
+    a busy queue's short chains could add up to one that Lambda stops. Not every region can turn that off.
     """
     header = f"Root=1-{int(time.time()):08x}-{os.urandom(12).hex()};Sampled=0"
     return {"AWSTraceHeader": {"DataType": "String", "StringValue": header}}
@@ -85,8 +87,8 @@ class Function:
         return msgspec.to_builtins(report)
 
     def _batch(self, records: list[dict[str, Any]], context: Any) -> dict[str, Any]:
-        """Powertools' batch processor takes one record at a time; these are read together, so we list the failures."""
-        parsed, probes, back = [], [], []
+        """Handle an SQS batch. Its records are read together, which Powertools' batch processor cannot do."""
+        parsed, probes, redeliver = [], [], []
         for record in records:
             try:
                 attempt = int(record.get("attributes", {}).get("ApproximateReceiveCount", 1))
@@ -97,34 +99,34 @@ class Function:
                     parsed.append((record, Delivery(request, attempt)))
             except BadInput as error:
                 self._log.error("bad-message", extra={"message_id": record["messageId"], "detail": str(error)})
-                back.append(record)
+                redeliver.append(record)
         results = self._runtime.handle([delivery for _, delivery in parsed], _working_time(context))
         for (record, _), (_, again) in zip(parsed, results, strict=True):
-            if again and not self._hand_on(again):
-                back.append(record)
+            if again and not self._send_successor(again):
+                redeliver.append(record)
         if any(delivery.request.sweep for _, delivery in parsed):
             self._sweep(context)
         if probes:
             try:
                 self._answer_probe()
-            except CloudError as fault:
-                self._log.error("failure", extra={"code": fault.code, "detail": fault.message})
-                back += probes
-        for record in back if self._queue_url else ():
-            with suppress(CloudError), errors():  # it then comes back after the queue's own, longer time-out
+            except CloudError as error:
+                self._log.error("failure", extra={"code": error.code, "detail": error.message})
+                redeliver += probes
+        for record in redeliver if self._queue_url else ():
+            with suppress(CloudError), errors():  # it is then redelivered after the queue's own, longer time-out
                 self._sqs.change_message_visibility(
                     QueueUrl=self._queue_url, ReceiptHandle=record["receiptHandle"], VisibilityTimeout=RETRY_SECONDS
                 )
-        return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in back]}
+        return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in redeliver]}
 
-    def _hand_on(self, again: Return) -> bool:
-        """Whether a successor has taken the message's place. If none has, the message itself must come back."""
+    def _send_successor(self, again: Return) -> bool:
+        """Send the message's successor. Return False if none was sent, in which case it must be redelivered."""
         if not (again.successor and self._queue_url):
             return False
         try:
             self._send([again.successor.message()], again.delay)
-        except CloudError as fault:
-            self._log.error("failure", extra={"code": fault.code, "detail": fault.message})
+        except CloudError as error:
+            self._log.error("failure", extra={"code": error.code, "detail": error.message})
             return False
         return True
 

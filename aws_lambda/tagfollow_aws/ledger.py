@@ -16,12 +16,12 @@ from .sdk import Clients, errors
 PREFIX = "dynamodb:"
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_timeout=5, read_timeout=15)
 _TRIES = 6
-_BODY_BYTES = 400_000  # of an item's 409,600; the rest is for its key, and for what confirming adds
+_BODY_BYTES = 400_000  # an item holds 409,600 bytes; the rest is for its key and for what `confirm` adds
 _ROW_OVERHEAD = 2500  # the longest key, and a revision
 _CALL_BYTES = 4_000_000  # a transaction holds 4 MiB. Escaped as JSON, this is also within any request's 16 MiB
 _TRANSACTION_ROWS = 100
-# What became of one row of a transaction that was cancelled. A single write's error has "Exception" at its end.
-_MOVED, _BLAMELESS = "ConditionalCheckFailed", "None"
+# The reasons for each row of a cancelled transaction. A single write's error code adds "Exception" to these.
+_CONFLICT, _NO_ERROR = "ConditionalCheckFailed", "None"
 _BUSY = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"}
 
 
@@ -38,7 +38,7 @@ class _Write(NamedTuple):
 
 
 class DynamoDbLedger(Ledger):
-    """A transaction needs the rights `PutItem` and `DeleteItem`, and has none of its own."""
+    """IAM has no action for a transaction. It needs the permissions `PutItem` and `DeleteItem`."""
 
     def __init__(self, clients: Clients, table: str) -> None:
         self.name, self._table = PREFIX + table, table
@@ -99,22 +99,22 @@ class DynamoDbLedger(Ledger):
         entry_of = {entry.child: entry for entry in entries}
         writes = (_Write(swap, new_revision(), entry_of.get(swap.key)) for swap in swaps)
         size = _TRANSACTION_ROWS // 2 if entries else _TRANSACTION_ROWS
-        due = sized_batches(writes, size, _CALL_BYTES, lambda write: write.bytes)
-        sent = in_parallel(lambda batch: self._commit(kind, batch), due)
+        pending = sized_batches(writes, size, _CALL_BYTES, lambda write: write.bytes)
+        sent = in_parallel(lambda batch: self._commit(kind, batch), pending)
         return {write.swap.key: write.revision for _, stored in sent for write in stored}
 
     def _commit(self, kind: RowKind, writes: list[_Write]) -> list[_Write]:
-        """Gives those that were stored. One row cancels a whole transaction, so it is sent again without the moved."""
+        """Return the writes that were stored. A conflict cancels a transaction, so the rest are sent again."""
         waits = 0
         while writes:
             actions = [(write.swap.key, action) for write in writes for action in self._actions(kind, write)]
             reasons = self._send([action for _, action in actions])
             if not reasons:
                 break
-            if refusals := set(reasons) - {_MOVED, _BLAMELESS, *_BUSY}:
+            if refusals := set(reasons) - {_CONFLICT, _NO_ERROR, *_BUSY}:
                 raise ledger_error(self.name, f"DynamoDB cancelled a transaction: {', '.join(sorted(refusals))}")
-            if moved := {key for (key, _), reason in zip(actions, reasons, strict=True) if reason == _MOVED}:
-                writes = [write for write in writes if write.swap.key not in moved]
+            if conflicts := {key for (key, _), reason in zip(actions, reasons, strict=True) if reason == _CONFLICT}:
+                writes = [write for write in writes if write.swap.key not in conflicts]
             elif (waits := waits + 1) < _TRIES:
                 time.sleep(backoff(waits - 1, 0) / 4)
             else:
@@ -123,7 +123,7 @@ class DynamoDbLedger(Ledger):
         return writes
 
     def _actions(self, kind: RowKind, write: _Write) -> Iterator[dict[str, Any]]:
-        """The condition also accepts our own revision, so that a repeat of a write that had landed is not "moved"."""
+        """The condition also accepts our new revision, so repeating a write that succeeded is not a conflict."""
         swap, values = write.swap, {":new": {"S": write.revision}}
         if swap.revision:
             values[":old"] = {"S": swap.revision}
@@ -141,7 +141,7 @@ class DynamoDbLedger(Ledger):
             yield {"Put": {"TableName": self._table, "Item": _item("journal", entry.key, entry.body, write.revision)}}
 
     def _send(self, actions: list[dict[str, Any]]) -> list[str]:
-        """Nothing if they were stored, or else a reason for each. A transaction costs double, so one row goes alone."""
+        """Return a reason for each action, or none on success. A transaction costs double, so one row avoids it."""
         errors = self._client.exceptions
         with self._errors():
             try:
@@ -157,11 +157,11 @@ class DynamoDbLedger(Ledger):
             except errors.TransactionCanceledException as error:
                 if not (reasons := error.response.get("CancellationReasons")):
                     raise
-                return [reason.get("Code", _BLAMELESS) for reason in reasons]
+                return [reason.get("Code", _NO_ERROR) for reason in reasons]
         return []
 
     def _until_processed(self, operation: str, rest: str, request: Any) -> list[Any]:
-        """A batch call that is throttled in part succeeds, and hands back what it left undone."""
+        """Repeat a batch call until it is complete. A partly throttled call succeeds and returns what is left."""
         replies, items = [], {self._table: request}
         for retry in range(_TRIES):
             with self._errors():

@@ -1,4 +1,4 @@
-"""What the function may do on EC2, tried without changing anything."""
+"""Checks of the function's EC2 permissions. They change nothing."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -32,7 +32,7 @@ _MAX_IDS = 1000
 def checks(api: Ec2Api, context: Context) -> Iterator[Check]:
     yield _read(api, INSTANCES, "instances")[0]
     policy = context.policy
-    roles = (*policy.roles, "snapshot") if "image" in policy.roles else policy.roles  # an AMI's
+    roles = (*policy.roles, "snapshot") if "image" in policy.roles else policy.roles  # an AMI has snapshots
     for listing, kind in {_LISTINGS[role]: KINDS[role] for role in roles if role in _LISTINGS}.items():
         noun = kind.short_noun + "s"
         read, items = _read(api, listing, noun)
@@ -52,7 +52,7 @@ def checks(api: Ec2Api, context: Context) -> Iterator[Check]:
 
 
 def _read(api: Ec2Api, listing: Listing, noun: str) -> tuple[Check, list[Item]]:
-    """One short page, without the resources that another service manages, whose tags may be closed to everyone."""
+    """Read one short page. Resources that another service manages are left out, as nobody may be able to tag them."""
     options = {name: value for name, value in listing.options.items() if name != "IncludeManagedResources"}
     if "MaxResults" in options:
         options["MaxResults"] = 5
@@ -69,7 +69,7 @@ def _writes(api: Ec2Api, noun: str, ids: list[str], tags: Tags = _TAGS) -> Itera
 
 
 def _dry_run(action: str, call: Callable[..., Any], ids: list[str], tags: Tags) -> Check:
-    """EC2 answers a dry run with an error either way."""
+    """Try a write as a dry run. EC2 reports its success as the error `DryRunOperation`."""
     if not ids:
         return Check(action, None, "It found none to try it on.")
     listed = [{"Key": key, "Value": value} for key, value in tags.items()]

@@ -25,20 +25,22 @@ from .ledger import PREFIX, DynamoDbLedger
 from .monitor import AwsMonitor
 from .sdk import caller_identity, errors
 
-_SESSIONS = threading.RLock()  # clients are safe to share between threads, and making them is not
+_SESSIONS = threading.RLock()  # clients can be shared between threads, but creating them is not thread-safe
 
 
 class AwsScope:
     name = ""
 
-    def __init__(self, session: boto3.Session, region: str, identity: str = "", how: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, session: boto3.Session, region: str, identity: str = "", account_options: tuple[str, ...] = ()
+    ) -> None:
         self.session, self.region, self.identity = session, region, identity
         self.label = f"{identity} {region}".strip()
-        self._how = how  # the options that choose its account
-        self.arguments: tuple[str, ...] = (*how, "--region", region)
+        self._account_options = account_options
+        self.arguments: tuple[str, ...] = (*account_options, "--region", region)
 
     def at(self, region: str) -> "AwsScope":
-        return AwsScope(self.session, region, self.identity, self._how)
+        return AwsScope(self.session, region, self.identity, self._account_options)
 
     def client(self, service: Any, **options: Any) -> Any:
         with _SESSIONS, errors():
@@ -77,21 +79,20 @@ class AwsScope:
         return list(map(self.at, names))
 
     def assume(self, role: str) -> "AwsScope":
-        """The role's credentials renew themselves: a first sync can outlast their hour."""
+        """Return this region under the role. Its credentials renew themselves, since a run can outlast them."""
         inner = botocore.session.Session()
         inner.register_component("data_loader", self.session._session.get_component("data_loader"))
         inner.get_component("credential_provider").insert_before("env", _Role(self, role))
-        return AwsScope(
-            boto3.Session(botocore_session=inner), self.region, role.split(":")[4], (*self._how, "--assume-role", role)
-        )
+        account, options = role.split(":")[4], (*self._account_options, "--assume-role", role)
+        return AwsScope(boto3.Session(botocore_session=inner), self.region, account, options)
 
     def organisation(self, role: str) -> list["AwsScope"]:
-        """The caller's own account is read as the caller, since Organizations puts no role there."""
+        """Return every active account. The caller's own needs no role, and Organizations creates none there."""
         partition, own = self.caller["Arn"].split(":")[1], self.caller["Account"]
         with errors():
             accounts = list(self.client("organizations").get_paginator("list_accounts").paginate().search("Accounts"))
         return [
-            AwsScope(self.session, self.region, own, self._how)
+            AwsScope(self.session, self.region, own, self._account_options)
             if id == own
             else self.assume(f"arn:{partition}:iam::{id}:role/{role}")
             for id in sorted(a["Id"] for a in accounts if (a.get("State") or a.get("Status")) == "ACTIVE")
@@ -115,7 +116,7 @@ class _Role(CredentialProvider):
         return DeferredRefreshableCredentials(fetcher.fetch_credentials, self.METHOD)
 
 
-class _Way(NamedTuple):
+class _Route(NamedTuple):
     account: str
     scope: AwsScope
 
@@ -128,40 +129,40 @@ def chosen_scopes(options: ScopeOptions) -> Iterator[AwsScope | Failure]:
         if not (role.startswith("arn:") and ":role/" in role and role.count(":") == 5):
             raise BadInput(f"--assume-role {role} is not a role's ARN, such as arn:aws:iam::111122223333:role/audit")
     taken = set()
-    for way in _ways(options):
-        if isinstance(way, Failure):
-            yield way
-        elif (place := (way.account, way.scope.region)) not in taken:
+    for route in _routes(options):
+        if isinstance(route, Failure):
+            yield route
+        elif (place := (route.account, route.scope.region)) not in taken:
             taken.add(place)
-            yield way.scope
+            yield route.scope
 
 
-def _ways(options: ScopeOptions) -> Iterator[_Way | Failure]:
-    """Every way into every place. Several roles or profiles may lead to one account."""
+def _routes(options: ScopeOptions) -> Iterator[_Route | Failure]:
+    """Yield each way to reach each place. Several roles or profiles may lead to the same account."""
     profiles: list[str | None] = list(dict.fromkeys(options.profiles))
     for profile in profiles or [None]:
-        home = _home(profile, options)
+        base = _base_scope(profile, options)
         try:
-            accounts = [home.assume(role) for role in options.assume_roles]
-            accounts += home.organisation(options.all_accounts) if options.all_accounts else []
+            accounts = [base.assume(role) for role in options.assume_roles]
+            accounts += base.organisation(options.all_accounts) if options.all_accounts else []
         except CloudError as error:
-            yield Failure.of(f"the organisation of {home.label}", error)
+            yield Failure.of(f"the organisation of {base.label}", error)
             continue
-        for account in accounts or [home]:
-            must_ask = account is home and len(profiles) > 1  # a profile does not say which account it is for
+        for account in accounts or [base]:
+            must_ask = account is base and len(profiles) > 1  # a profile does not say which account it is for
             try:
-                id = home.caller["Account"] if must_ask else account.identity
+                id = base.caller["Account"] if must_ask else account.identity
             except CloudError as error:
-                yield Failure.of(home.label, error)
+                yield Failure.of(base.label, error)
                 continue
             try:
                 chosen = account.regions() if options.all_regions else list(map(account.at, options.regions))
-                yield from (_Way(id, scope) for scope in chosen or [account])
+                yield from (_Route(id, scope) for scope in chosen or [account])
             except CloudError as error:
                 yield Failure.of(f"the regions of {account.label}", error)
 
 
-def _home(profile: str | None, options: ScopeOptions) -> AwsScope:
+def _base_scope(profile: str | None, options: ScopeOptions) -> AwsScope:
     try:
         session = boto3.Session(profile_name=profile)
         region = next(iter(options.regions), None) or session.region_name

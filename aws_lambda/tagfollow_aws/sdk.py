@@ -1,4 +1,4 @@
-"""Our dealings with botocore: where clients come from, and its errors as faults."""
+"""Settings for botocore's clients, and the conversion of its errors to `CloudError`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,5 +56,5 @@ def errors() -> Iterator[None]:
 
 
 def caller_identity(clients: Clients) -> dict[str, str]:
-    """The `Account` and `Arn` that the credentials belong to."""
+    """Return the `Account` and `Arn` that the credentials belong to."""
     return dict(retry_read(errors()(clients("sts", config=ONE_TRY).get_caller_identity)))

@@ -1,4 +1,4 @@
-"""The Azure side: events, ARM, the Table Storage ledger and the triggers."""
+"""tagfollow on Azure: events, ARM, the Table Storage ledger and the triggers."""
 
 from tagfollow.model import TagRules
 

@@ -22,12 +22,12 @@ from . import ids
 from .arm.api import first_line
 
 _PIECE = 16_000  # a property holds 64 KiB of UTF-16, in which a character takes up to four bytes
-_BODY_BYTES = 1_000_000  # of an entity's 1 MiB. That is at most 32 pieces, of its 252 properties
-_TRANSACTION_ROWS, _TRANSACTION_BYTES = 100, 4_000_000  # of 4 MiB, as sent
+_BODY_BYTES = 1_000_000  # an entity holds 1 MiB and 252 properties; this is at most 32 pieces
+_TRANSACTION_ROWS, _TRANSACTION_BYTES = 100, 4_000_000  # the limit is 4 MiB as sent
 _ROW_OVERHEAD = 2000  # each row of a transaction is an HTTP request of its own
-_ROWS_PER_KEY = 8  # how much `get` reads in ranges before it asks for each row
+_ROWS_PER_KEY = 8  # how many rows per key `get` reads in ranges before it asks for single rows
 _PLAIN = re.compile(r"[A-Za-z0-9.-]{1,100}")
-_MOVED = ("EntityAlreadyExists", "UpdateConditionNotSatisfied", "ResourceNotFound", "EntityNotFound")
+_CONFLICT = ("EntityAlreadyExists", "UpdateConditionNotSatisfied", "ResourceNotFound", "EntityNotFound")
 
 
 def table_at(url: str, credential: TokenCredential) -> TableClient:
@@ -51,8 +51,8 @@ class TableLedger(Ledger):
             )
 
     def swap(self, kind: RowKind, swaps: Sequence[Swap]) -> dict[str, str]:
-        due = self._transactions(kind, swaps)
-        sent = in_parallel(lambda batch: self._commit(kind, batch), due)
+        pending = self._transactions(kind, swaps)
+        sent = in_parallel(lambda batch: self._commit(kind, batch), pending)
         return {key: revision for _, revisions in sent for key, revision in revisions.items()}
 
     def put(self, kind: RowKind, bodies: Mapping[str, str | None]) -> None:
@@ -78,9 +78,10 @@ class TableLedger(Ledger):
         return sized_batches(swaps, _TRANSACTION_ROWS, _TRANSACTION_BYTES, bytes_sent)
 
     def _commit(self, kind: RowKind, swaps: list[Swap]) -> dict[str, str]:
-        """One row fails a whole transaction, and only the first is named. A read finds them all, for one more try.
+        """Write the rows whose revisions still match, and return their new revisions.
 
-        The stamp tells our own rows, where the SDK has repeated a transaction that had landed.
+        One conflict fails a transaction and Azure names only the first, so a read finds them all before the retry. The
+        stamp identifies our own rows, in case the SDK repeated a transaction that had succeeded.
         """
         stamp = new_revision()
         while swaps:
@@ -89,15 +90,15 @@ class TableLedger(Ledger):
                     replies = self._table.submit_transaction([self._operation(kind, swap, stamp) for swap in swaps])
                     return {s.key: str(r.get("etag") or "deleted") for s, r in zip(swaps, replies, strict=True)}
                 except TableTransactionError as error:
-                    if _code(error) not in _MOVED:
+                    if _code(error) not in _CONFLICT:
                         raise
                     named = swaps[error.index]
-            held = self._entities(kind, [swap.key for swap in swaps])
-            revisions = {key: _revision(entity) for key, entity in held.items()}
-            if ours := {key: revisions[key] for key, entity in held.items() if entity.get("stamp") == stamp}:
+            stored = self._entities(kind, [swap.key for swap in swaps])
+            revisions = {key: _revision(entity) for key, entity in stored.items()}
+            if ours := {key: revisions[key] for key, entity in stored.items() if entity.get("stamp") == stamp}:
                 return ours
-            unmoved = [swap for swap in swaps if revisions.get(swap.key) == swap.revision]
-            swaps = unmoved if len(unmoved) < len(swaps) else [swap for swap in swaps if swap is not named]
+            unchanged = [swap for swap in swaps if revisions.get(swap.key) == swap.revision]
+            swaps = unchanged if len(unchanged) < len(swaps) else [swap for swap in swaps if swap is not named]
         return {}
 
     def _operation(self, kind: RowKind, swap: Swap, stamp: str) -> Any:
@@ -110,9 +111,9 @@ class TableLedger(Ledger):
         return "update", entity, {"mode": UpdateMode.REPLACE, **condition}
 
     def _entities(self, kind: RowKind, keys: Collection[str]) -> dict[str, TableEntity]:
-        """There is no batch read, and `or` in a filter scans the partition. So read short ranges of neighbours.
+        """Read short ranges of neighbouring keys, as there is no batch read and `or` scans the whole partition.
 
-        Where the keys prove to be scattered, ranges would cover the partition, so the rest are read one by one.
+        If the keys turn out to be scattered, ranges would cover the partition too, so the rest are read one by one.
         """
 
         def read(first: str, last: str, size: int) -> list[TableEntity]:
@@ -120,15 +121,15 @@ class TableLedger(Ledger):
                 return list(islice(self._query(kind, "RowKey ge @a and RowKey le @b", first, last, size), size))
 
         wanted = set(keys)
-        due, allowance = sorted(map(_row_key, wanted)), _ROWS_PER_KEY * len(wanted)
+        pending, allowance = sorted(map(_row_key, wanted)), _ROWS_PER_KEY * len(wanted)
         found: list[TableEntity] = []
-        while due and allowance > 0:
-            size = min(2 * len(due) + 8, 1000)
-            page = read(due[0], due[-1], size)
+        while pending and allowance > 0:
+            size = min(2 * len(pending) + 8, 1000)
+            page = read(pending[0], pending[-1], size)
             found += [entity for entity in page if entity["key"] in wanted]
             allowance -= len(page)
-            due = due[bisect_right(due, page[-1]["RowKey"]) :] if len(page) == size else []
-        found += [entity for _, page in in_parallel(lambda key: read(key, key, 1), due) for entity in page]
+            pending = pending[bisect_right(pending, page[-1]["RowKey"]) :] if len(page) == size else []
+        found += [entity for _, page in in_parallel(lambda key: read(key, key, 1), pending) for entity in page]
         return {entity["key"]: entity for entity in found}
 
     def _query(self, kind: RowKind, condition: str, a: str, b: str, size: int) -> Iterator[TableEntity]:
@@ -151,7 +152,7 @@ class TableLedger(Ledger):
 
 
 def _code(error: AzureError) -> str:
-    """Some of the SDK's errors carry the code, and for others it is only in the reply."""
+    """Return the error's code. Some of the SDK's errors carry it, and for others it is only in the reply."""
     code = getattr(error, "error_code", None)
     if not code and isinstance(error, HttpResponseError) and error.response is not None:
         found = re.search(r'"code":\s*"(\w+)"', error.response.text())
@@ -160,7 +161,7 @@ def _code(error: AzureError) -> str:
 
 
 def _row_key(key: str) -> str:
-    """A row key may not hold `/`, so an id is hashed. Its group and name lead, which keeps a VM's disks together."""
+    """Hash an id, since a row key may not hold `/`. Its group and name come first, to keep a VM's disks together."""
     if _PLAIN.fullmatch(key):
         return key
     near = re.sub(r"[^a-z0-9.-]", "_", f"{ids.split(key).group[:40]}.{key.rpartition('/')[2][:60]}")

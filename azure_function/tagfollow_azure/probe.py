@@ -1,4 +1,4 @@
-"""What the function may do in its subscription, tried without changing anything."""
+"""Checks of the function's permissions in its subscription. They change nothing."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -55,7 +55,7 @@ def _read_container(api: ArmApi, container: Container) -> Check:
 
 
 def _may_tag(api: ArmApi) -> Check:
-    """The Tags API has no dry run, so this asks what the identity's roles allow. Locks and policies do not show."""
+    """Check the identity's roles, since the Tags API has no dry run. This cannot detect locks or policies."""
     path = f"/subscriptions/{api.subscription}{_PERMISSIONS}"
     try:
         roles = list(api.list(path, _PERMISSIONS_VERSION, dict[str, Any]))

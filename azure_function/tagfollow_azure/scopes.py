@@ -31,7 +31,7 @@ class AzureScope:
             raise BadInput(f"--subscription {subscription} is not a subscription's id; `az account list` shows them")
         self._credential, self.label, self.name = credential, subscription.lower(), name
         self.arguments: tuple[str, ...] = ("--subscription", self.label)
-        self.group = "tagfollow"  # of its deployment
+        self.group = "tagfollow"  # the deployment's resource group
 
     def cloud(self, rate: float) -> Cloud:
         return Arm(ArmApi(self._credential, rate, self.label), rate)
@@ -47,7 +47,7 @@ class AzureScope:
         return found
 
     def _ask_name(self, api: ArmApi) -> str:
-        """Whoever may read only some of its groups still finds what is in them."""
+        """Return the subscription's name, or "" for a user who may read only some of its resource groups."""
         try:
             return self.name or names.subscriptions(api).get(self.label, "")
         except CloudError:
@@ -82,7 +82,7 @@ class AzureScope:
 def chosen_scopes(
     options: ScopeOptions, hint: str = "", credential: TokenCredential | None = None
 ) -> Iterator[Scope | Failure]:
-    """Subscriptions are listed, and so their names known, unless ids alone choose them."""
+    """Yield the chosen subscriptions. They are listed, which gives their names, unless all are given by id."""
     credential = credential or DefaultAzureCredential()
     groups = list(dict.fromkeys(map(names.management_group_id, options.management_groups)))
     given, is_wide = list(options.subscriptions), options.all_subscriptions or bool(groups)
@@ -112,14 +112,14 @@ def chosen_scopes(
 
 
 def _under(group: str, api: ArmApi, disabled: set[str]) -> list[str]:
-    """One that the caller cannot see stays in, so that it is reported as unread."""
+    """Return the group's subscriptions. One that the caller cannot see is kept, to be reported as unread."""
     if found := [id for id in names.subscriptions_under(api, group) if id not in disabled]:
         return found
     raise CloudError("no-subscriptions", "It holds no subscription that is enabled.")
 
 
 def _subscription_id(text: str) -> str:
-    """Empty for a name, and for the id of something inside a subscription."""
+    """Return the subscription's id, or "" for a name or the id of something inside a subscription."""
     id = ids.typed(text)
     return ids.split(id).subscription if id.count("/") == 2 else ""
 

@@ -1,4 +1,4 @@
-"""What a cloud's package says about its bills. Only the command reads them."""
+"""The formats of a cloud's bills, as its package describes them. Only the command reads bills."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Columns(NamedTuple):
-    """One format's names for each column, the preferred first. Case and punctuation do not count."""
+    """The names that one format gives each column, in order of preference. Case and punctuation are ignored."""
 
     resource: tuple[str, ...]
     cost: tuple[str, ...]
@@ -18,20 +18,20 @@ FOCUS = Columns(("ResourceId",), ("BilledCost",), ("BillingCurrency",))
 
 
 class ExportRun(NamedTuple):
-    """One delivery of a scheduled export, as its manifest describes it. Each run repeats its period so far."""
+    """One delivery of a scheduled export, from its manifest. Each delivery repeats the whole period so far."""
 
     payer: str  # the account or scope whose costs it holds; empty if the manifest does not say
     export: str
     period: str
-    recency: tuple[bool, str]  # whether the cloud marks it as current, then its time; the greatest is the newest
-    files: tuple[str, ...]  # by their paths in the cloud's storage
+    recency: tuple[bool, str]  # whether it is marked as current, then its time; the newest sorts last
+    files: tuple[str, ...]  # paths in the cloud's storage
 
 
 class BillFormats(NamedTuple):
-    """The patterns are regular expressions that both Python and RE2 read, for text in lower case."""
+    """The patterns are regular expressions that work in both Python and RE2, and are matched to lower-case text."""
 
     columns: tuple[Columns, ...]
-    resource_id: str  # finds in a line's resource, as its first group, the id that the ledger would hold
+    resource_id: str  # its first group is the ledger's id for the resource of a line
     storage_id: str  # finds the ids of disks and snapshots
     period_folder: str  # the whole name of a folder that holds one period's runs
     run_in_name: str | None  # finds the run in a file's name, where runs may share a folder

@@ -1,4 +1,4 @@
-"""Bytes from a file or a queue to text and data, within stated limits."""
+"""Reading text and JSON from a file or a queue, with limits on size and depth."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ from .errors import BadInput
 
 MAX_DEPTH = 100
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
-# Bytes alone do not bound memory: parsed, `[]` takes 40 times its length. A key or value takes up to about 100 bytes.
+# A byte limit does not bound memory: `[]` grows 40-fold when parsed. Each key or value takes up to about 100 bytes.
 MAX_VALUES = 5_000_000
 MAX_DOCUMENTS = 250_000
 MAX_MESSAGE = 2 * 1024 * 1024  # twice what any queue carries
@@ -29,7 +29,7 @@ def read_file(path: str | Path, limit: int) -> str:
 
 
 def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
-    """UTF-8, with or without a BOM, or UTF-16."""
+    """Read text in UTF-8, with or without a BOM, or in UTF-16."""
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise BadInput(f"{name}: is larger than the limit of {limit // 1024:,} KiB")
@@ -40,7 +40,7 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
 
 
 def json_values(text: str, max_values: int = MAX_VALUES) -> Iterator[Any]:
-    """Each value of a JSON document, of JSON Lines, or of documents that follow one another."""
+    """Yield each document in the text, which may be JSON, JSON Lines or concatenated JSON."""
     if sum(map(text.count, "[{:,")) > max_values:  # one of these precedes each key and value
         raise BadInput(f"has more than {max_values:,} brackets, colons and commas, which is the limit")
     decoder, position, documents = json.JSONDecoder(), 0, 0
@@ -58,7 +58,7 @@ def json_values(text: str, max_values: int = MAX_VALUES) -> Iterator[Any]:
 
 
 def message_value(body: str) -> Any:
-    """The one event in a queue's message. Event Grid has sent it to queues both plain and in base64."""
+    """Return the one event in a queue message. Event Grid has sent both plain and base64 messages."""
     if len(body) > MAX_MESSAGE:
         raise BadInput(f"holds a message larger than the limit of {MAX_MESSAGE // 1024:,} KiB")
     with suppress(ValueError):
@@ -80,7 +80,7 @@ def check_depth(value: Any) -> None:
 
 
 def dig(value: Any, *path: str) -> list[Any]:
-    """Everything at `path`. A list on the way counts as each of its items, and a dead end as nothing."""
+    """Return every value at `path`, looking into each item of any list on the way."""
     if isinstance(value, list):
         return [found for item in value for found in dig(item, *path)]
     if not path:

@@ -1,4 +1,4 @@
-"""The two ways in which things go wrong: what we were given, and what a service answered."""
+"""The two exceptions: `BadInput` for what we were given, and `CloudError` for what a service answered."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ class CloudError(Exception):
     unanswered  it may or may not have taken effect: a time-out, a dropped connection, a 5xx
     key         refused because of one of its tags, so the others may pass alone
     permanent   refused until a person acts: a lock, a denial
-    cancelled   never sent, because a person said to stop
+    cancelled   never sent, because of a pause or an interrupt
     """
 
     def __init__(self, code: str, message: str, kind: ErrorKind = "permanent", retry_after: float = 0) -> None:
@@ -32,8 +32,8 @@ class CloudError(Exception):
 
 
 class PresumedError(CloudError):
-    """The refusal of a call that held other keys or resources too, and that was not taken apart."""
+    """A refusal of a call with several keys or resources, assumed to apply to each without trying it alone."""
 
     def __init__(self, error: CloudError) -> None:
-        note = "It was not tried alone, since others were refused alike. Each run tries a few more."
+        note = "It was not tried alone, since others got the same refusal. Each run tries a few more."
         super().__init__(error.code, f"{error.message} ({note})", error.kind)

@@ -1,4 +1,4 @@
-"""What the environment sets, for the functions and the command alike."""
+"""Settings from environment variables, shared by the functions and the command."""
 
 import os
 
@@ -16,7 +16,7 @@ def settle_seconds() -> float:
 
 
 def rate() -> float:
-    """Our share of the cloud's published request rate."""
+    """Return the share of the cloud's published request rate that tagfollow may use."""
     return _number("TAGFOLLOW_RATE", 0.5, 0.01, 1000)
 
 

@@ -13,7 +13,7 @@ from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_azure import triggers
 from tagfollow_azure.arm.api import ArmApi
 from tagfollow_azure.arm.cloud import Arm
-from tagfollow_azure.function import ComeBack, Function
+from tagfollow_azure.function import Function, Redeliver
 from tagfollow_sandbox import Refuse
 from tagfollow_sandbox.azure.certificate import self_signed
 from tagfollow_sandbox.deliveries import queue_message
@@ -90,7 +90,7 @@ def test_a_lock_is_logged_and_counted_and_not_retried(azure, deliver, logged):
 
 def test_lasting_throttling_brings_the_message_back(azure, deliver):
     azure.fail(lambda call: call.write, Refuse(429, "TooManyRequests"), None)
-    with pytest.raises(ComeBack):
+    with pytest.raises(Redeliver):
         deliver(azure.event(azure.vm({"Team": "a"}, os={})))
     assert len(azure.writes) == 4
 
@@ -121,7 +121,7 @@ def test_a_successor_goes_to_the_triggers_own_queue_delayed_and_as_plain_text(az
 def test_a_missing_vm_is_too_new_while_its_event_is_young_and_then_gone(azure, deliver, logged):
     event = azure.event(vm := azure.vm({"Team": "a"}))
     azure.delete(vm.id)
-    with pytest.raises(ComeBack):
+    with pytest.raises(Redeliver):
         deliver(event)
     deliver(event | {"eventTime": "2020-01-01T00:00:00Z"})
     assert logged("summary")[-1]["missing"] == [vm.id.lower()]

@@ -13,10 +13,10 @@ from tagfollow_aws.sdk import ONE_TRY, Clients, errors
 from .rules import RETAINED_TYPES, lifecycle_rule, retention_rule, selection_rule
 
 # A network that reaches EC2 through a VPC endpoint often drops the packets for every other service.
-_BRIEF = ONE_TRY.merge(Config(connect_timeout=2, read_timeout=3))
-_PAUSE = 0.5
+_SHORT_TIMEOUTS = ONE_TRY.merge(Config(connect_timeout=2, read_timeout=3))
+_RETRY_SECONDS = 0.5
 KEEP_SECONDS = 3600
-KEEP_INCOMPLETE_SECONDS = 300  # a passing fault then leaves a short gap, and a lasting one costs few calls
+KEEP_INCOMPLETE_SECONDS = 300  # a brief outage then leaves only a short gap, and a lasting one costs few calls
 
 
 class Service(NamedTuple):
@@ -28,14 +28,14 @@ class Service(NamedTuple):
         try:
             with errors():
                 yield from self.rules(clients, account_arn)
-        except (LookupError, TypeError, AttributeError, ValueError):  # botocore takes any 200 for an answer
+        except (LookupError, TypeError, AttributeError, ValueError):  # botocore accepts any reply with status 200
             raise CloudError("bad-reply", "The reply is not in the service's format.") from None
 
 
 def _selections(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
-    backup = clients("backup", config=_BRIEF)
+    backup = clients("backup", config=_SHORT_TIMEOUTS)
     prefix = ""
-    for plan in _ask(_list, backup, "list_backup_plans", "BackupPlansList"):
+    for plan in _read(_list, backup, "list_backup_plans", "BackupPlansList"):
         id = plan["BackupPlanId"]
         for entry in _unless_deleted(_list, backup, "list_backup_selections", "BackupSelectionsList", BackupPlanId=id):
             if reply := _unless_deleted(backup.get_backup_selection, BackupPlanId=id, SelectionId=entry["SelectionId"]):
@@ -44,18 +44,18 @@ def _selections(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Ru
 
 
 def _lifecycle_policies(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
-    dlm = clients("dlm", config=_BRIEF)
-    for entry in _ask(dlm.get_lifecycle_policies, State="ENABLED")["Policies"]:  # it has no pages
+    dlm = clients("dlm", config=_SHORT_TIMEOUTS)
+    for entry in _read(dlm.get_lifecycle_policies, State="ENABLED")["Policies"]:  # it has no pages
         reply = _unless_deleted(dlm.get_lifecycle_policy, PolicyId=entry["PolicyId"])
         if reply and (rule := lifecycle_rule(reply["Policy"])):
             yield rule
 
 
 def _retention_rules(clients: Clients, account_arn: Callable[[], str]) -> Iterator[Rule]:
-    rbin = clients("rbin", config=_BRIEF)
+    rbin = clients("rbin", config=_SHORT_TIMEOUTS)
     for resource_type in RETAINED_TYPES:
         try:
-            entries = _ask(_list, rbin, "list_rules", "Rules", ResourceType=resource_type)
+            entries = _read(_list, rbin, "list_rules", "Rules", ResourceType=resource_type)
         except CloudError as error:
             if error.code != "ValidationException":
                 raise
@@ -93,7 +93,7 @@ def read_rules(clients: Clients, account_arn: Callable[[], str]) -> BackupRules:
     for service in SERVICES:
         try:
             for rule in service.read(clients, account_arn):
-                rules.append(rule)  # one at a time, to keep those that were read before a fault
+                rules.append(rule)  # one at a time, to keep those that were read before an error
         except CloudError as error:
             unread.append(
                 f"The rules of {service.title} could not be read ({str(error).rstrip('.')}), so only key names "
@@ -112,23 +112,23 @@ def _list(client: Any, operation: str, items: str, **options: str) -> list[Any]:
 
 
 def _unless_deleted(read: Callable[..., Any], *arguments: Any, **options: str) -> Any:
-    """Nothing for what was deleted after it was listed."""
+    """Return the result of the read, or an empty one if the item was deleted after it was listed."""
     try:
-        return _ask(read, *arguments, **options)
+        return _read(read, *arguments, **options)
     except CloudError as error:
         if error.code != "ResourceNotFoundException":
             raise
         return ()
 
 
-def _ask(read: Callable[..., Any], *arguments: Any, **options: str) -> Any:
-    """Throttling gets one more try. A time-out gets none, because an event or a report is waiting."""
+def _read(read: Callable[..., Any], *arguments: Any, **options: str) -> Any:
+    """Read, and retry once if throttled. A time-out is not retried, because an event or a report is waiting."""
     try:
         with errors():
             return read(*arguments, **options)
     except CloudError as error:
         if error.kind != "transient":
             raise
-    time.sleep(_PAUSE)
+    time.sleep(_RETRY_SECONDS)
     with errors():
         return read(*arguments, **options)

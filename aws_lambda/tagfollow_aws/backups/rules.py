@@ -19,7 +19,7 @@ RETAINED_TYPES = {
 
 
 def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) -> Rule:
-    """Resources and ListOfTags add up: a tag does not narrow the ARNs. Conditions and NotResources narrow both."""
+    """Convert a selection. It covers both Resources and ListOfTags, narrowed by Conditions and NotResources."""
     resources, tags = selection.get("Resources", ()), selection.get("ListOfTags", ())
     listed = wildcard_matcher(resources if resources or tags else ["*"])
     barred = wildcard_matcher(selection.get("NotResources", ()))
@@ -38,7 +38,7 @@ def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) 
 
 
 def lifecycle_rule(policy: Document) -> Rule | None:
-    """None for the policies that read no volume's tags: those for AMIs and for shared snapshots."""
+    """Convert a lifecycle policy. Return None for AMI and shared-snapshot policies, which ignore volume tags."""
     details = policy["PolicyDetails"]
     name = f"Data Lifecycle Manager policy {policy['PolicyId']}"
     if description := policy.get("Description"):
@@ -72,7 +72,7 @@ def lifecycle_rule(policy: Document) -> Rule | None:
 
 
 def retention_rule(rule: Document) -> Rule:
-    """A Recycle Bin rule with tags keeps what has any of them. One without keeps all but what it excludes."""
+    """Convert a Recycle Bin rule. It keeps what has any of its tags, or else all that it does not exclude."""
     prefix, noun = RETAINED_TYPES[rule["ResourceType"]]
     name = f"Recycle Bin rule {rule['Identifier']}"
     if description := rule.get("Description"):
@@ -91,7 +91,7 @@ def retention_rule(rule: Document) -> Rule:
 
 
 def _retention_tags(tags: Iterable[Document], negated: bool = False) -> tuple[Condition, ...]:
-    """AWS does not document what a tag without a value matches. Reading it as any value errs towards holding a key."""
+    """A tag without a value is read as any value. AWS does not document it, and this errs towards holding a key."""
     conditions = []
     for tag in tags:
         value = tag.get("ResourceTagValue")

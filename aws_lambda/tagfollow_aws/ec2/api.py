@@ -1,4 +1,4 @@
-"""EC2's calls, paced and paged. Nothing here knows the rules."""
+"""Calls to EC2, with rate limits, retries and paging."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -12,19 +12,19 @@ from tagfollow.model import Tags
 from tagfollow_aws.sdk import ONE_TRY, Clients, errors
 
 from .listings import INSTANCES, TAGS, Listing, listing_of
-from .replies import parse_lightly
+from .replies import use_fast_parser
 
 Item = dict[str, Any]
 Call = tuple[list[str], Tags]  # the same tags for each of these ids
 MAX_FILTER_VALUES = 200
-REFUSALS_OF_A_RULE = 16
+REFUSALS_TO_PRESUME = 16
 
 
 class Ec2Api:
     def __init__(self, clients: Clients, rate: float) -> None:
         with errors():
             self.client: Any = clients("ec2", config=ONE_TRY)
-        parse_lightly(self.client)
+        use_fast_parser(self.client)
         self._reads = Bucket(100, 20, rate)
         self._writes = {remove: Bucket(100, 10, rate) for remove in (True, False)}
 
@@ -43,7 +43,7 @@ class Ec2Api:
 
     def pages(self, listing: Listing, **options: Any) -> Iterator[list[Item]]:
         token = None
-        while token != "":  # a page may be empty and still have a successor
+        while token != "":  # an empty page may still have a next page
             items, token = self.page(listing, token or "", **options)
             yield items
 
@@ -54,20 +54,21 @@ class Ec2Api:
         return self.where(listing, listing.filter, ids)
 
     def where(self, listing: Listing, name: str, values: Collection[str]) -> Iterator[Item]:
-        """By filter, since one unknown id fails a list of ids. No values is no call: it would list everything."""
+        """List by filter, since one unknown id fails a list of ids. An empty filter would match all, so skip it."""
         for batch in batches(values, MAX_FILTER_VALUES):
             yield from self.every(listing, Filters=[{"Name": name, "Values": batch}])
 
     def tag(self, calls: Sequence[Call], remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
-        """One bad id fails a call whole, so a refused call is halved until that id is alone.
+        """Make the calls, and yield each id with its error or None.
 
-        Once many ids in a row were refused alone, and alike, the rule is presumed to cover all. Each call that is left
-        is then still made, but is not halved until one passes.
+        One bad id fails a whole call, so a refused call is split in half until that id is alone. After many ids in a
+        row are refused alone with the same code, the cause is presumed to apply to all. The remaining calls are still
+        made, but are not split until one succeeds.
         """
-        due = list(reversed(calls))
-        in_a_row: Counter[str] = Counter()  # by code
-        while due:
-            ids, tags = due.pop()
+        pending = list(reversed(calls))
+        in_a_row: Counter[str] = Counter()  # refusals by error code
+        while pending:
+            ids, tags = pending.pop()
             vetoed = self._writes[remove].admit(ids, veto)
             yield from vetoed.items()
             if not (ids := [id for id in ids if id not in vetoed]):
@@ -76,8 +77,8 @@ class Ec2Api:
             if error is None:
                 in_a_row.clear()
             elif len(ids) > 1 and _may_concern_one(error, ids):
-                if in_a_row[error.code] < REFUSALS_OF_A_RULE:
-                    due += [(ids[len(ids) // 2 :], tags), (ids[: len(ids) // 2], tags)]
+                if in_a_row[error.code] < REFUSALS_TO_PRESUME:
+                    pending += [(ids[len(ids) // 2 :], tags), (ids[: len(ids) // 2], tags)]
                     continue
                 error = PresumedError(error)
             elif error.code.endswith("NotFound"):
@@ -100,6 +101,6 @@ class Ec2Api:
 
 
 def _may_concern_one(error: CloudError, ids: Collection[str]) -> bool:
-    """A tag policy is enforced by type of resource."""
+    """Return whether only some of the ids may have caused the error. Tag policies apply per resource type."""
     types = {id.rpartition("-")[0] for id in ids}
     return error.kind == "permanent" or (error.kind == "key" and len(types) > 1)

@@ -1,4 +1,4 @@
-"""One account and region as the core sees it."""
+"""The `Cloud` interface for one AWS account and region."""
 
 import time
 from collections import defaultdict
@@ -33,7 +33,7 @@ class Ec2:
     def __init__(self, clients: Clients, rate: float) -> None:
         self._clients, self._api, self._balancers = clients, Ec2Api(clients, rate), LoadBalancers(clients, rate)
         self.name: str = self._api.client.meta.region_name
-        self.batch = int(min(1500 * rate, 1000))  # half of a read's life, were each child to need a call of its own
+        self.batch = int(min(1500 * rate, 1000))  # takes half the time that a read is valid, at one call each
         self._backups = RuleCache(clients, lambda: self._caller["Arn"])
 
     @cached_property
@@ -68,7 +68,7 @@ class Ec2:
         return lookup.supports_role(id, roles)
 
     def owns_pin(self, name: str) -> bool:
-        """A bare id does not say where it is, so every deployment looks for it."""
+        """A bare id names no region, so every deployment looks for it."""
         if not name.startswith("arn:"):
             return not name.startswith("/")
         region, account = name.split(":")[3:5]
@@ -81,7 +81,7 @@ class Ec2:
         listing = listing_of_type(type)
         for item in self._api.every(listing):
             if not (listing is INSTANCES and items.instance(item).parent.leaving):
-                yield items.bare(listing, item)
+                yield items.unlinked(listing, item)
 
     def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
         try:
@@ -110,8 +110,9 @@ class Ec2:
             tags = self._balancers.tags(kind)
             return [] if tags is None else [Child(kind, tags)]
         if kind is not TAGS:
-            return [replace(items.bare(kind, item), holders=items.holders(item)) for item in self._api.by_id(kind, ids)]
-        # This list cannot tell a missing resource from an untagged one. The write will.
+            listed = self._api.by_id(kind, ids)
+            return [replace(items.unlinked(kind, item), holders=items.holders(item)) for item in listed]
+        # DescribeTags cannot tell a missing resource from an untagged one. The write will fail if it is missing.
         found: dict[str, dict[str, str]] = {id: {} for id in ids}
         for tag in self._api.by_id(TAGS, ids):
             found[tag[TAGS.id]][tag["Key"]] = tag.get("Value", "")

@@ -1,4 +1,4 @@
-"""Our own AMIs, and the snapshots that they are made of."""
+"""The account's own AMIs and their snapshots."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -22,17 +22,17 @@ def alive(listed: Iterable[Item]) -> Iterator[Item]:
 
 
 def source(image: Item) -> str:
-    """The instance that it was made from. A copy, or an image that was registered from a snapshot, has none."""
+    """Return the id of the instance that the image was made from. A copied or registered image has none."""
     return str(image.get("SourceInstanceId", ""))
 
 
 def snapshots(image: Item) -> list[str]:
-    """A pending image may not name them yet."""
+    """Return the ids of the image's snapshots. A pending image may not list them yet."""
     return [id for mapping in image.get("BlockDeviceMappings", ()) if (id := mapping.get("Ebs", {}).get("SnapshotId"))]
 
 
 def owners(api: Ec2Api, listed: Collection[Item], known: Mapping[str, Item]) -> dict[str, Item]:
-    """The image of each of these snapshots that has one. Of several, the one that it was made for, else the oldest."""
+    """Return each snapshot's image by snapshot id. Prefer the image that it was made for, then the oldest."""
     made_for = {
         snapshot[SNAPSHOTS.id]: named[0]
         for snapshot in listed
@@ -50,21 +50,22 @@ def owners(api: Ec2Api, listed: Collection[Item], known: Mapping[str, Item]) -> 
 
 
 def child(image: Item, instances: Mapping[str, Instance]) -> Child:
-    builder = instances.get(source(image))
-    if builder is None or builder.parent.leaving:
-        return replace(items.bare(OWN_IMAGES, image), own_role="image")
-    return replace(items.bare(OWN_IMAGES, image), links=(Link(builder.parent, "image", "image"),))
+    instance = instances.get(source(image))
+    if instance is None or instance.parent.leaving:
+        return replace(items.unlinked(OWN_IMAGES, image), own_role="image")
+    return replace(items.unlinked(OWN_IMAGES, image), links=(Link(instance.parent, "image", "image"),))
 
 
-def part(snapshot: Item, image: Child, of_disk: Child | None) -> Child:
-    """An image's snapshot. `of_disk` is the same snapshot as its disk has it.
+def image_snapshot(snapshot: Item, image: Child, of_disk: Child | None) -> Child:
+    """Return a snapshot that follows its image, and also its disk if `of_disk` links it to one.
 
-    A builder's disk is on its way out when its image is ready, which must not keep the image's tags off the snapshot.
+    The source instance is often being terminated when its image is ready. Its disk is then ignored, so that the
+    snapshot still gets the image's tags.
     """
-    as_part = items.bare(SNAPSHOTS, snapshot).following(image, "snapshot")
+    of_image = items.unlinked(SNAPSHOTS, snapshot).following(image, "snapshot")
     if of_disk is None:
-        return as_part
+        return of_image
     (disk,) = of_disk.upstream
     if disk.skip or any(link.parent.leaving for link in disk.links):
-        return as_part
-    return replace(as_part, links=of_disk.links or as_part.links, upstream=(image, disk))
+        return of_image
+    return replace(of_image, links=of_disk.links or of_image.links, upstream=(image, disk))

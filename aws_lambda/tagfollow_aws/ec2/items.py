@@ -1,4 +1,4 @@
-"""From what EC2 describes to parents and children."""
+"""Converting the items of EC2's replies to VMs and resources."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -35,24 +35,24 @@ def instance(item: Item) -> Instance:
 
 
 def _root_device(item: Item) -> str:
-    """Without `/dev/`. An image may name its root by the first partition, `sda1`, and map the whole disk, `sda`."""
+    """Return the root device without `/dev/`. An image may call it `sda1` and map the whole disk as `sda`."""
     root: str = item.get("RootDeviceName", "").removeprefix("/dev/")
     mapped = {mapping.get("DeviceName", "").removeprefix("/dev/") for mapping in item.get("BlockDeviceMappings", ())}
     return next((name for name in (root, root.removesuffix("1"), f"{root}1") if name in mapped), root)
 
 
 def tags(item: Item) -> dict[str, str]:
-    """The light parser gives a mapping, and botocore's a list."""
+    """Return an item's tags. The parser in replies.py gives a mapping, and botocore's gives a list."""
     found = item.get("Tags") or item.get("TagSet") or {}
     return found if isinstance(found, dict) else {tag["Key"]: tag.get("Value", "") for tag in found}
 
 
-def bare(listing: Listing, item: Item) -> Child:
+def unlinked(listing: Listing, item: Item) -> Child:
     return Child(item[listing.id], tags(item), size=item.get("Size") or item.get("VolumeSize") or 0)
 
 
 def attachments(item: Item) -> list[Item]:
-    """Of a volume, an interface or an address. What a service made, even on an instance, is that service's."""
+    """Return the attachments of a volume, interface or address. A service's interface or address has none."""
     if "VolumeId" in item:
         return list(item.get("Attachments", ()))
     if item.get("RequesterManaged") or item.get("ServiceManaged"):
@@ -61,7 +61,7 @@ def attachments(item: Item) -> list[Item]:
 
 
 def holders(item: Item) -> tuple[str, ...]:
-    return tuple(id for held in attachments(item) if (id := held.get("InstanceId")))
+    return tuple(id for attachment in attachments(item) if (id := attachment.get("InstanceId")))
 
 
 def is_detached(volume: Item) -> bool:
@@ -69,25 +69,25 @@ def is_detached(volume: Item) -> bool:
 
 
 def detached(volume: Item) -> Child:
-    return replace(bare(VOLUMES, volume), own_role=DETACHED)
+    return replace(unlinked(VOLUMES, volume), own_role=DETACHED)
 
 
 def child(listing: Listing, item: Item, known: Mapping[str, Instance]) -> Child:
     every = attachments(item)
-    staying = [held for held in every if (held.get("State") or held.get("Status")) not in ("detaching", "detached")]
+    staying = [each for each in every if (each.get("State") or each.get("Status")) not in ("detaching", "detached")]
     skip = None if staying else "It is being detached, so it keeps the tags that it has."
     links = []
-    for held in staying or every:
-        if instance := known.get(held.get("InstanceId", "")):
-            links.append(Link(instance.parent, *_place(item, held, instance)))
+    for attachment in staying or every:
+        if instance := known.get(attachment.get("InstanceId", "")):
+            links.append(Link(instance.parent, *_role_and_device(item, attachment, instance)))
         else:
             skip = "It is also attached to a service or an instance that cannot be seen."
     if len(links) > 1:
         links.sort(key=lambda link: link.parent.id)
-    return replace(bare(listing, item), links=tuple(links), skip=skip)
+    return replace(unlinked(listing, item), links=tuple(links), skip=skip)
 
 
-def _place(item: Item, attachment: Item, instance: Instance) -> tuple[Role, str]:
+def _role_and_device(item: Item, attachment: Item, instance: Instance) -> tuple[Role, str]:
     if "VolumeId" in item:
         device = attachment.get("Device", "").removeprefix("/dev/")
         return "os" if device == instance.root_device else "data", device

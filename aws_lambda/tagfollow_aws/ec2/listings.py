@@ -11,8 +11,8 @@ from tagfollow.policy.pin_forms import EC2_TYPES
 
 class Listing(Struct, frozen=True, eq=False):
     operation: str
-    items: str  # the reply's list
-    id: str  # an item's field
+    items: str  # the reply's field for the list of items
+    id: str  # an item's field for its id
     filter: str  # by that id
     options: dict[str, Any] = {}
 
@@ -39,7 +39,7 @@ _BY_PREFIX = {
     "eipalloc": ADDRESSES,
     "snap": SNAPSHOTS,
     "ami": IMAGES,
-    # What is commonly pinned.
+    # Types that are commonly pinned.
     "subnet": Listing("describe_subnets", "Subnets", "SubnetId", "subnet-id"),
     "vpc": Listing("describe_vpcs", "Vpcs", "VpcId", "vpc-id"),
     "sg": Listing("describe_security_groups", "SecurityGroups", "GroupId", "group-id"),
@@ -50,14 +50,14 @@ _BY_PREFIX = {
 
 
 class Follower(Struct, frozen=True):
-    """How to read a kind that follows another child and not a VM."""
+    """How to list a kind that follows another resource and not a VM."""
 
     listing: Listing
-    upstream: str  # an item's field for what it follows
+    upstream: str  # an item's field for the id of what it follows
     filter: str  # by that id
 
 
-# A role stands after those that it follows.
+# Each role comes after those that it follows.
 FOLLOWERS: dict[Role, Follower] = {"snapshot": Follower(SNAPSHOTS, "VolumeId", "volume-id")}
 
 
@@ -66,6 +66,6 @@ def listing_of(id: str) -> Listing:
 
 
 def listing_of_type(type: str) -> Listing:
-    """For a type as a pin's filter names it. Unless it is told otherwise, EC2 lists every public image."""
+    """Return the listing for a type in a pin's filter. Without an owner, EC2 would list every public image."""
     listing = _BY_PREFIX[EC2_TYPES[type]]
     return OWN_IMAGES if listing is IMAGES else listing

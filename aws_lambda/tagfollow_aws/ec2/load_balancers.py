@@ -1,4 +1,4 @@
-"""Pinned load balancers, whose tags are not EC2's. Their API deletes by key alone."""
+"""The tags of pinned load balancers. They have their own API, which deletes a tag by key whatever its value."""
 
 from functools import cache
 from typing import Any
@@ -16,7 +16,7 @@ class LoadBalancers:
         self._calls = Bucket(20, 3, rate)
 
     def tags(self, arn: str) -> dict[str, str] | None:
-        """None if it does not exist."""
+        """Return the load balancer's tags, or None if it does not exist."""
 
         def read() -> Any:
             self._calls.take()

@@ -1,4 +1,4 @@
-"""Some resources by id, each with everything that it follows."""
+"""Finding resources by name, and reading them by id together with everything that they follow."""
 
 import re
 import time
@@ -30,7 +30,7 @@ MAX_FILTER_LENGTH = 255
 
 class _Attached(NamedTuple):
     roles: tuple[Role, ...]
-    filter: str  # by instance
+    filter: str  # the filter that selects by instance id
 
 
 _ATTACHED = {
@@ -53,11 +53,11 @@ def read_instances(api: Ec2Api, ids: Collection[str]) -> dict[str, Instance]:
 
 
 def observe(api: Ec2Api, ids: Collection[str], roles: Collection[Role]) -> Observation:
-    """An image stands for its snapshots too."""
+    """Read these resources and link them to their instances. Asking for an image also reads its snapshots."""
     began, needed = time.time(), {*roles, *upstream_of(roles)}
     ids = [id for id in ids if listing_of(id) is INSTANCES or supports_role(id, roles)]
-    instances = read_instances(api, _of(INSTANCES, ids))
-    asked_images = {image[IMAGES.id]: image for image in images.alive(api.by_id(OWN_IMAGES, _of(IMAGES, ids)))}
+    instances = read_instances(api, _ids_in(INSTANCES, ids))
+    asked_images = {image[IMAGES.id]: image for image in images.alive(api.by_id(OWN_IMAGES, _ids_in(IMAGES, ids)))}
     parts = [id for image in asked_images.values() for id in images.snapshots(image)]
     named = _with_upstream(api, [*ids, *parts], needed)
     seen = attached_children(api, began, instances, roles, named)
@@ -78,7 +78,7 @@ def attached_children(
     roles: Collection[Role],
     named: Mapping[Listing, list[Item]],
 ) -> Observation:
-    """The children of `instances`, and the `named` ones, with whatever other parents they have."""
+    """Return what is attached to `instances`, and the `named` items, each linked to all of its instances."""
     seen, known = Observation(began, parents=[instance.parent for instance in instances.values()]), dict(instances)
     for listing, attached in _ATTACHED.items():
         followed = any(role in roles for role in attached.roles)
@@ -95,43 +95,43 @@ def attached_children(
 
 
 def following(role: Role, listed: Iterable[Item], children: Iterable[Child]) -> list[Child]:
-    """Those of `listed` that follow one of `children`."""
+    """Return the items in `listed` that follow one of `children`."""
     follower = FOLLOWERS[role]
     upstream = {child.id: child for child in children if child.role in KINDS[role].follows}
     return [
-        items.bare(follower.listing, item).following(upstream[item[follower.upstream]], role)
+        items.unlinked(follower.listing, item).following(upstream[item[follower.upstream]], role)
         for item in listed
         if item[follower.upstream] in upstream
     ]
 
 
-def _of(listing: Listing, ids: Iterable[str]) -> list[str]:
+def _ids_in(listing: Listing, ids: Iterable[str]) -> list[str]:
     return [id for id in ids if listing_of(id) is listing]
 
 
 def _with_upstream(api: Ec2Api, ids: Collection[str], needed: Collection[Role]) -> dict[Listing, list[Item]]:
-    """The children among `ids`, and whatever they follow on the way to their instances."""
+    """Read the resources among `ids`, and the disks that they follow."""
     wanted = dict.fromkeys(ids)
     read: dict[Listing, list[Item]] = {}
     for role, follower in reversed(FOLLOWERS.items()):
-        read[follower.listing] = list(api.by_id(follower.listing, _of(follower.listing, wanted)))
+        read[follower.listing] = list(api.by_id(follower.listing, _ids_in(follower.listing, wanted)))
         if role in needed:
             wanted.update(dict.fromkeys(item[follower.upstream] for item in read[follower.listing]))
-    return read | {listing: list(api.by_id(listing, _of(listing, wanted))) for listing in _ATTACHED}
+    return read | {listing: list(api.by_id(listing, _ids_in(listing, wanted))) for listing in _ATTACHED}
 
 
 def _with_images(
     api: Ec2Api, asked: set[str], asked_images: dict[str, Item], snapshots: list[Item], of_disks: list[Child]
 ) -> list[Child]:
-    """The images, and then each snapshot once. One that an asked image only shares is left to its own image."""
+    """Return the images, then each snapshot once. A snapshot that images share goes only with its own image."""
     owners = images.owners(api, snapshots, asked_images)
     owner_ids = {id: image[IMAGES.id] for id, image in owners.items() if id in asked or image[IMAGES.id] in asked}
     every = asked_images | {image: owners[id] for id, image in owner_ids.items()}
-    builders = read_instances(api, set(filter(None, map(images.source, every.values()))))
-    linked = {id: images.child(image, builders) for id, image in every.items()}
+    sources = read_instances(api, set(filter(None, map(images.source, every.values()))))
+    linked = {id: images.child(image, sources) for id, image in every.items()}
     by_id = {snapshot.id: snapshot for snapshot in of_disks}
     parts = [
-        images.part(snapshot, linked[owner_ids[id]], by_id.get(id))
+        images.image_snapshot(snapshot, linked[owner_ids[id]], by_id.get(id))
         for snapshot in snapshots
         if (id := snapshot[SNAPSHOTS.id]) in owner_ids
     ]
@@ -139,11 +139,11 @@ def _with_images(
 
 
 def find_by_name(api: Ec2Api, name: str, *, volumes: bool) -> list[str]:
-    """An instance passes its Name on to its volumes, so those do not make it ambiguous."""
+    """Return the ids with this Name tag. A matching instance's volumes are left out, as they copy its Name."""
     instances = items.instances(_with_name(api, INSTANCES, name))
     found = [id for id, instance in instances.items() if not instance.parent.leaving]
     for volume in _with_name(api, VOLUMES, name) if volumes else ():
-        if not any(held.get("InstanceId") in instances for held in items.attachments(volume)):
+        if not any(attachment.get("InstanceId") in instances for attachment in items.attachments(volume)):
             found.append(volume[VOLUMES.id])
     return found
 

@@ -1,4 +1,4 @@
-"""Parsing only the fields of an EC2 list that we read. botocore's parser spends most of a sweep's CPU on the rest.
+"""A fast parser for the few fields of EC2's lists that we use. botocore's would take most of a sweep's CPU time.
 
 botocore still signs, sends and raises errors, and its model says where each field is and what type it has.
 """
@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from botocore.parsers import ResponseParserError
 
-# Wherever they occur. A field that items.py reads must be here.
+# These fields are parsed at any depth. Every field that items.py reads must be here.
 FIELDS = frozenset(
     {
         *("NextToken", "Reservations", "Instances", "Volumes", "NetworkInterfaces", "Snapshots"),
@@ -20,7 +20,7 @@ FIELDS = frozenset(
         *("Attachments", "Attachment", "Device", "DeviceName", "DeviceIndex", "RequesterManaged", "Size", "VolumeSize"),
     }
 )
-# Of what an instance holds, only the id is read from the instance.
+# An instance's volumes and interfaces are listed separately, so only their ids are parsed here.
 ONLY_WITHIN = {"EbsInstanceBlockDevice": {"VolumeId"}, "InstanceNetworkInterface": {"NetworkInterfaceId"}}
 OPERATIONS = ("DescribeInstances", "DescribeVolumes", "DescribeNetworkInterfaces", "DescribeSnapshots")
 _SCALARS: dict[str, Callable[[str], Any]] = {
@@ -31,7 +31,7 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def parse_lightly(client: Any) -> None:
+def use_fast_parser(client: Any) -> None:
     for operation in OPERATIONS:
         client.meta.events.register(f"before-parse.ec2.{operation}", _before_parse)
 
@@ -52,8 +52,8 @@ def _before_parse(
 
 @cache
 def _reader(shape: Any, namespace: str) -> Callable[[Element], Any]:
-    """`find` and `findtext` with a plain or {namespace} name are scans in C, with no path to compile."""
-    if shape.name == "TagList":  # as a mapping straight away, since tags are most of what is read
+    """Return a parser for this shape. It uses only plain names, which `find` scans for in C without compiling."""
+    if shape.name == "TagList":  # built directly as a mapping, since tags are most of what is parsed
         key, value = f"{namespace}key", f"{namespace}value"
         return lambda node: {tag.findtext(key): tag.findtext(value, "") for tag in node}
     if shape.type_name == "list":

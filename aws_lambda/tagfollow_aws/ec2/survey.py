@@ -1,4 +1,4 @@
-"""A region's fleet from list calls: the instances with what they hold, then the detached volumes, then the images."""
+"""Listing a region's fleet: instances and what is attached to them, then detached volumes, then images."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -21,8 +21,8 @@ class Survey:
     def __init__(self, api: Ec2Api, roles: Collection[Role], selection: Selection, cursor: str | None) -> None:
         self._api, self._roles, self._selection, self._cursor = api, roles, selection, cursor
         self._needed = {*roles, *upstream_of(roles), *(DISKS if selection.every_disk else ())}
-        self._shared: set[str] = set()  # given with the first of their instances
-        self._in_images: set[str] = set()  # snapshots, which are given with their image
+        self._shared: set[str] = set()  # shared volumes that were already yielded with one of their instances
+        self._in_images: set[str] = set()  # snapshots that will be yielded with their image
 
     def run(self) -> Iterator[Surveyed]:
         image_ids = self._list_images() if "image" in self._roles else []
@@ -47,7 +47,7 @@ class Survey:
             yield from self._children(began, found, [id for id in ids if id not in found])
 
     def _listed(self, stage: Stage) -> Iterator[Surveyed]:
-        """Page by page, each with a fresh read, unless the whole list has to be put in order."""
+        """Yield each page of instances as it is read. A resumable survey must first read and sort all pages."""
         if stage.is_over:
             return
         began = time.time()
@@ -59,7 +59,7 @@ class Survey:
             began = time.time()
 
     def _children(self, began: float, instances: dict[str, Instance], missing: list[str]) -> Iterator[Observation]:
-        """Instance by instance, so that one write serves all children of an instance."""
+        """Yield all resources of these instances together, so that one write can serve those of an instance."""
         seen = lookup.attached_children(self._api, began, instances, self._needed - {DETACHED}, {})
         seen.children = [child for child in seen.children if child.id not in self._shared]
         self._shared.update(child.id for child in seen.children if len(child.links) > 1)
@@ -79,21 +79,21 @@ class Survey:
                 yield from stage.checkpoints(disks[-1].id)
 
     def _unavailable_volumes(self) -> Iterator[Surveyed]:
-        """All of them again, since no filter finds those that a service or an unseen instance holds."""
+        """List attached volumes again, since no filter finds just those of a service or an unseen instance."""
         for volumes in batches(self._api.where(VOLUMES, "status", ["in-use", "creating", "error"]), 1000):
-            held = [items.bare(VOLUMES, volume) for volume in volumes if volume["State"] == "in-use"]
+            held = [items.unlinked(VOLUMES, volume) for volume in volumes if volume["State"] == "in-use"]
             yield Observation(time.time(), passed_over=held)
-            yield Detached([items.bare(VOLUMES, volume) for volume in volumes if volume["State"] != "in-use"])
+            yield Detached([items.unlinked(VOLUMES, volume) for volume in volumes if volume["State"] != "in-use"])
 
     def _images(self, stage: Stage, ids: list[str]) -> Iterator[Surveyed]:
-        """Read again by id, with their snapshots' disks, which an earlier stage or sweep has given."""
+        """Read the images again by id. Their snapshots' disks are read too, but were yielded earlier."""
         for batch in batches((id for id in ids if not stage.is_done(id)), CHUNK):
             seen = lookup.observe(self._api, batch, self._roles)
             yield Observation(seen.began, [child for child in seen.children if child.role in ("image", "snapshot")])
             yield from stage.checkpoints(batch[-1])
 
     def _with_followers(self, seen: Observation) -> Iterator[Observation]:
-        """`seen`, and then whatever follows its children, a page at a time."""
+        """Yield `seen`, and then whatever follows its resources, a page at a time."""
         children = seen.children
         yield seen.only(self._roles)
         for role, follower in FOLLOWERS.items():

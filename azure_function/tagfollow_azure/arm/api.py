@@ -1,8 +1,8 @@
-"""Azure Resource Manager's calls, paced, paged and polled. Nothing here knows the rules.
+"""Calls to Azure Resource Manager, with rate limits, retries, paging and polling.
 
 VMs and disks are read by the Compute SDK's operations, and everything else through its pipeline. Each call names its
-API version, since the SDK's own are the newest, which sovereign clouds get late. Replies go to our own decoder: the SDK
-would build a model of every field.
+API version, since the SDK uses the newest, which sovereign clouds get late. We decode the replies ourselves, because
+the SDK would build a model of every field.
 """
 
 import logging
@@ -44,7 +44,7 @@ VERSIONS = {
 }
 TAGS_PATH, TAGS_VERSION = "/providers/Microsoft.Resources/tags/default", "2021-04-01"
 POLL_SECONDS = 120
-_LOOKS = 6  # reads of a resource whose write cannot be polled, over about ten seconds
+_VISIBILITY_READS = 6  # how often to read a resource whose write cannot be polled, over about ten seconds
 _BUSY = {
     "Conflict",
     "ConflictingConcurrentWriteNotAllowed",
@@ -53,7 +53,7 @@ _BUSY = {
     "RetryableError",
     "TooManyRequests",
 }
-_BROKEN = {
+_SERVER_ERRORS = {
     "InternalServerError",
     "InternalExecutionError",
     "InternalOperationError",
@@ -61,14 +61,14 @@ _BROKEN = {
     "GatewayTimeout",
 }
 _GONE = {"ResourceNotFound", "ResourceGroupNotFound", "NotFound", "ParentResourceNotFound"}
-_KEY = ("RequestDisallowedByPolicy", "InvalidTag")
+_KEY_ERRORS = ("RequestDisallowedByPolicy", "InvalidTag")
 
 logging.getLogger("azure.core.pipeline.policies.http_logging_policy").setLevel(logging.WARNING)
 
 
 class ArmApi:
     def __init__(self, credential: TokenCredential, rate: float, subscription: str = "") -> None:
-        """Without a subscription it serves only calls that name their whole path."""
+        """Without a subscription, only calls that give their whole path work."""
         self.subscription = subscription.lower()
         default = get_arm_endpoints(settings.current.azure_cloud)["resource_manager"]  # type: ignore[attr-defined]
         self.endpoint: str = (os.environ.get("TAGFOLLOW_ARM_ENDPOINT") or default).rstrip("/")
@@ -94,11 +94,11 @@ class ArmApi:
         self._lists = Bucket(900, 5, rate)  # Compute's own limit on listing
 
     def resource(self, id: str) -> Resource | None:
-        """None if it does not exist."""
+        """Return the resource, or None if it does not exist."""
         try:
             return self._resource(id)
-        except CloudError as fault:
-            if fault.code in _GONE:
+        except CloudError as failure:
+            if failure.code in _GONE:
                 return None
             raise
 
@@ -106,7 +106,7 @@ class ArmApi:
         return _decode(self._read(self._url(path, version)), Resource)
 
     def _tags_of(self, id: str) -> Resource:
-        """Through the Tags API, which needs neither a type's API version nor the right to read that type."""
+        """Read through the Tags API, which needs neither the type's API version nor permission to read the type."""
         reply = self._read(self._url(id + TAGS_PATH, TAGS_VERSION))
         return Resource(id, tags=_decode(reply, TagsResource).properties.tags)
 
@@ -119,27 +119,27 @@ class ArmApi:
             url = page.next_link
 
     def tag(self, id: str, tags: Tags, remove: bool, veto: Veto) -> CloudError | None:
-        """The Tags API, since a PATCH of the resource itself would replace all of its tags."""
+        """Write through the Tags API, since a PATCH of the resource itself would replace all of its tags."""
         if vetoed := self._writes.admit([id.lower()], veto):
             return vetoed[id.lower()]
         body = {"operation": "Delete" if remove else "Merge", "properties": {"tags": dict(tags)}}
         url = self._url(id + TAGS_PATH, TAGS_VERSION)
         try:
             reply = self._send("PATCH", url, body)
-        except CloudError as fault:
-            return fault
+        except CloudError as failure:
+            return failure
         if reply.status_code != 202:
             return None
         try:
             error = self._await(reply)
-        except CloudError as fault:  # a role that may tag need not be allowed to poll
-            error = None if self._comes_to_show(id, tags, remove) else Error(fault.code, fault.message)
+        except CloudError as failure:  # a role that may tag need not be allowed to poll
+            error = None if self._becomes_visible(id, tags, remove) else Error(failure.code, failure.message)
         if error is None:
             return None
         return CloudError(error.code, f"The write was accepted and not seen to succeed. {error.message}", "unanswered")
 
     def _await(self, accepted: HttpResponse) -> Error | None:
-        """Gives why the operation did not succeed. Raises `CloudError` if it cannot be polled."""
+        """Poll the operation, and return its error or None. Raise `CloudError` if it cannot be polled."""
         operation = accepted.headers.get("Azure-AsyncOperation")
         if not (url := operation or accepted.headers.get("Location")):
             raise CloudError("unanswered", "Azure named no operation to poll.")
@@ -155,17 +155,17 @@ class ArmApi:
             pause *= 2
         return Error("unanswered", f"It was still running after {POLL_SECONDS} s.")
 
-    def _comes_to_show(self, id: str, tags: Tags, remove: bool) -> bool:
-        """Whether a read of the resource shows the whole of a write."""
-        for look in range(_LOOKS):
-            if look:
-                time.sleep(backoff(look - 1, 0))
+    def _becomes_visible(self, id: str, tags: Tags, remove: bool) -> bool:
+        """Read the resource a few times, and return whether the whole write became visible."""
+        for attempt in range(_VISIBILITY_READS):
+            if attempt:
+                time.sleep(backoff(attempt - 1, 0))
             try:
                 held = {RULES.fold(key): value for key, value in (self._resource(id).tags or {}).items()}
             except CloudError:
                 return False
-            standing = [held.get(RULES.fold(key)) == value for key, value in tags.items()]
-            if not any(standing) if remove else all(standing):
+            present = [held.get(RULES.fold(key)) == value for key, value in tags.items()]
+            if not any(present) if remove else all(present):
                 return True
         return False
 
@@ -173,7 +173,7 @@ class ArmApi:
         return f"{self.endpoint}{quote(path)}?api-version={version}"
 
     def _read(self, url: str) -> HttpResponse:
-        if urlsplit(url).hostname != urlsplit(self.endpoint).hostname:  # our token would go with the request
+        if urlsplit(url).hostname != urlsplit(self.endpoint).hostname:  # it would be sent our token
             raise CloudError(
                 "foreign-link", f"Azure's reply points at {urlsplit(url).hostname}, not at {self.endpoint}."
             )
@@ -202,19 +202,17 @@ class ArmApi:
             error_map={401: HttpResponseError},  # an expired token is Azure's answer, not a missing credential
             cls=lambda exchange, *_: exchange.http_response,
         )
-        return _decode(self._paced(partial(self._answer, "GET", get)), Resource)
+        return _decode(self._paced(partial(self._call, "GET", get)), Resource)
 
     def _send(self, method: str, url: str, body: Any = None) -> HttpResponse:
-        return self._answer(
-            method, partial(self._client.send_request, HttpRequest(method, url, json=body), stream=True)
-        )
+        return self._call(method, partial(self._client.send_request, HttpRequest(method, url, json=body), stream=True))
 
-    def _answer(self, method: str, call: Callable[[], Any]) -> HttpResponse:
+    def _call(self, method: str, call: Callable[[], Any]) -> HttpResponse:
         try:
             reply: HttpResponse = call()
             reply.read()  # streamed, or the pipeline would parse the JSON too
         except ClientAuthenticationError as error:
-            message = f"No Azure credential could be had. Run `az login`. {first_line(error)}"
+            message = f"No Azure credential is available. Run `az login`. {first_line(error)}"
             raise CloudError("no-credentials", message, "transient") from None
         except AzureError as error:
             if isinstance(error, HttpResponseError) and (error.status_code or 0) >= 300:
@@ -234,7 +232,7 @@ def _decode(reply: HttpResponse, shape: type[T]) -> T:
     try:
         try:
             return msgspec.json.decode(reply.content, type=shape)
-        except msgspec.ValidationError:  # ARM leaves out what it lacks, but one null must not fail a whole list
+        except msgspec.ValidationError:  # ARM normally omits empty fields, and one null must not fail a whole list
             return msgspec.convert(_without_nulls(msgspec.json.decode(reply.content)), shape)
     except msgspec.MsgspecError as error:
         raise CloudError("bad-reply", f"Azure's reply cannot be read: {error}", "unanswered") from None
@@ -253,17 +251,17 @@ def _refusal(method: str, reply: HttpResponse) -> CloudError:
     except CloudError:
         error = Error()
     code = error.code or f"HTTP{status}"
-    kind: ErrorKind = "key" if code.startswith(_KEY) else "permanent"
-    # A write's 404 is a resource that is too new or just deleted; the next read tells which.
+    kind: ErrorKind = "key" if code.startswith(_KEY_ERRORS) else "permanent"
+    # A 404 on a write means that the resource is too new or was just deleted. The next read shows which.
     if status in (401, 429) or code in _BUSY or ((status == 404 or code in _GONE) and method != "GET"):
         kind = "transient"
-    elif status >= 500 or status == 408 or code in _BROKEN:
+    elif status >= 500 or status == 408 or code in _SERVER_ERRORS:
         kind = "unanswered"
     return CloudError(code, error.message or f"Azure answered {status} {reply.reason}.", kind, _retry_after(reply))
 
 
 def _unwrapped(error: Error) -> Error:
-    """The Tags API passes on a resource provider's error as JSON, in the message of a `ProviderError`."""
+    """Return the resource provider's own error, which the Tags API wraps as JSON in a `ProviderError`."""
     if error.code == "ProviderError":
         with suppress(msgspec.MsgspecError):
             text = error.message

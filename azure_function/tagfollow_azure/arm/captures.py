@@ -1,4 +1,4 @@
-"""The kinds that are made from a whole VM, and outlive it. The VM does not list them; each names its VM."""
+"""Images and restore point collections, which capture a whole VM. Each names its VM, which does not list them."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from tagfollow.model import Child, Link, Role
 from tagfollow_azure import ids
 
-from .machines import Machine, bare
+from .machines import Machine, unlinked
 from .shapes import Resource
 
 CAPTURES: dict[Role, str] = {"image": ids.IMAGE, "restore_point": ids.RESTORE_POINTS}
 
 
 def source(capture: Resource) -> str:
-    """Empty for an image of a disk or a blob, and where the VM is another subscription's."""
+    """Return the id of the captured VM, or "" if the source is a disk, a blob or in another subscription."""
     named = capture.properties.source_virtual_machine or capture.properties.source
     vm = ids.split(named.id if named else "")
     is_ours = vm.type == ids.VM and vm.subscription == ids.split(capture.id).subscription
@@ -25,14 +25,14 @@ def source(capture: Resource) -> str:
 def captured(role: Role, capture: Resource, machines: Mapping[str, Machine]) -> Child:
     storage = capture.properties.storage_profile
     size = sum(disk.disk_size_gb for disk in (storage.os_disk, *(storage.data_disks or ())) if disk)
-    child, machine = replace(bare(capture), size=size), machines.get(source(capture))
-    if machine is None or machine.parent.leaving or _is_a_namesake(machine, capture):
+    child, machine = replace(unlinked(capture), size=size), machines.get(source(capture))
+    if machine is None or machine.parent.leaving or _reuses_name(machine, capture):
         return replace(child, own_role=role)
     return replace(child, links=(Link(machine.parent, role, role),))
 
 
-def _is_a_namesake(machine: Machine, capture: Resource) -> bool:
-    """Whether the VM was made later under the name of the captured one. A capture does not keep its VM's unique id."""
+def _reuses_name(machine: Machine, capture: Resource) -> bool:
+    """Return whether the VM only reuses the captured VM's name. A capture does not record its VM's unique id."""
     os_disk = capture.properties.storage_profile.os_disk
     captured_disk = os_disk.managed_disk.id.lower() if os_disk and os_disk.managed_disk else ""
     # A captured VM is generalized and cannot start again, so nobody swaps its OS disk.

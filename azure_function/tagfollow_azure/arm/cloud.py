@@ -1,4 +1,4 @@
-"""One subscription as the core sees it."""
+"""The `Cloud` interface for one Azure subscription."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from .api import ArmApi
 from .containers import ContainerReader
 from .followers import roles_of
 from .lookup import Lookup
-from .machines import on_its_own
+from .machines import standalone
 from .reader import Reader
 from .shapes import Resource
 from .survey import Survey
@@ -29,7 +29,7 @@ class Arm:
 
     def __init__(self, api: ArmApi, rate: float) -> None:
         self._api, self.name = api, api.subscription
-        self.batch = int(min(150 * rate, 300))  # its reads fit in one burst, so writes alone set the pace
+        self.batch = int(min(150 * rate, 300))  # a batch's reads fit in one burst, so only writes limit its speed
 
     @property
     def account(self) -> str:
@@ -43,8 +43,8 @@ class Arm:
 
     def fetch(self, ids: Collection[str]) -> Observation:
         seen, reader = Observation(time.time()), Reader(self._api)
-        seen.children = list(map(on_its_own, reader.read(ids)))
-        reader.account_for(seen, ids, {})
+        seen.children = list(map(standalone, reader.read(ids)))
+        reader.record_unread(seen, ids, {})
         return seen
 
     def supports_role(self, id: str, roles: Collection[Role]) -> bool:
@@ -57,9 +57,9 @@ class Arm:
         return is_arm_type(type)
 
     def of_type(self, type: str) -> Iterator[Child]:
-        """ARM's own index needs no type's API version. Asked for a tag, it would leave the tags out of its reply."""
+        """List from ARM's index, which needs no API version per type. A tag filter would drop tags from the reply."""
         path, where = f"/subscriptions/{self.name}/resources", f"resourceType eq '{type}'"
-        return map(on_its_own, self._api.list(path, RESOURCES_VERSION, Resource, where=where))
+        return map(standalone, self._api.list(path, RESOURCES_VERSION, Resource, where=where))
 
     def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
         reader = Reader(self._api)

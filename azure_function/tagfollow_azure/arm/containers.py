@@ -15,7 +15,7 @@ CONTAINER_VERSIONS: dict[Container, str] = {"subscription": "2022-12-01", "resou
 
 
 class ContainerReader:
-    """Each is read once, when it is first needed, and what could not be read is remembered."""
+    """Reads each container once, when it is first needed, and remembers errors too."""
 
     def __init__(self, api: ArmApi, inherited: Collection[Container], lists: bool) -> None:
         self._api, self._inherited, self._lists = api, inherited, lists

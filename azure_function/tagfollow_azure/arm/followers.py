@@ -1,4 +1,4 @@
-"""The kinds that follow another child and not a VM."""
+"""The kinds that follow another resource and not a VM."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
@@ -8,13 +8,13 @@ from tagfollow.model import Child, Role
 from tagfollow_azure import ids
 
 from .captures import CAPTURES
-from .machines import bare
+from .machines import unlinked
 from .shapes import Resource
 
 
 class Upstream(NamedTuple):
     id: str
-    identity: str | None = None  # a disk made again under the same name is not the one that was copied
+    identity: str | None = None  # tells the source disk from a later one with the same name
 
 
 class Follower(NamedTuple):
@@ -27,7 +27,7 @@ def _copied_from(snapshot: Resource) -> Upstream:
     return Upstream((origin.source_resource_id or "").lower(), origin.source_unique_id)
 
 
-# A role stands after those that it follows.
+# Each role comes after those that it follows.
 FOLLOWERS: dict[Role, Follower] = {"snapshot": Follower(ids.SNAPSHOT, _copied_from)}
 
 
@@ -37,11 +37,11 @@ def roles_of(type: str) -> tuple[Role, ...]:
 
 
 def following(role: Role, resources: Iterable[Resource], children: Mapping[str, Child]) -> list[Child]:
-    """Those of `resources` that follow one of `children`."""
+    """Return the `resources` that follow one of `children`."""
     found = []
     for resource in resources:
         id, identity = FOLLOWERS[role].upstream(resource)
         upstream = children.get(id)
         if upstream and upstream.role in KINDS[role].follows and identity in (None, upstream.identity):
-            found.append(bare(resource).following(upstream, role))
+            found.append(unlinked(resource).following(upstream, role))
     return found

@@ -1,4 +1,4 @@
-"""Some resources by id, each with everything that it follows."""
+"""Reading resources by id, together with everything that they follow."""
 
 import time
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from .api import ArmApi
 from .captures import CAPTURES
 from .followers import FOLLOWERS, following, roles_of
 from .machines import addresses, detached, interface, is_detached
-from .reader import Reader, name_children
+from .reader import Reader, children_to_read
 from .shapes import Resource
 
 
@@ -24,8 +24,8 @@ class Lookup:
         self._subscription, self._ids, self._roles = api.subscription, ids, roles
         self._needed = {*roles, *found_through(roles)}
         self._seen, self._reader = Observation(time.time()), Reader(api)
-        self._due = [id for id in ids if self._needed.intersection(roles_of(split(id).type))]
-        self._ways: dict[str, str] = {}  # for a child that does not name its VM, the next resource on the way there
+        self._requested = [id for id in ids if self._needed.intersection(roles_of(split(id).type))]
+        self._upstream: dict[str, str] = {}  # for a resource that does not name its VM, the next one towards it
 
     def run(self) -> Observation:
         self._reader.read_machines(self._ids)
@@ -36,55 +36,57 @@ class Lookup:
         if DETACHED in self._roles:
             self._add_detached()
         for role, type in CAPTURES.items():
-            self._seen.children += self._reader.link_captures(self._seen, role, self._reader.read(self._due_of(type)))
+            captures = self._reader.read(self._requested_of(type))
+            self._seen.children += self._reader.link_captures(self._seen, role, captures)
         for role in FOLLOWERS:
             self._seen.children += following(role, followers[role], {child.id: child for child in self._seen.children})
-        self._reader.account_for(self._seen, self._ids, {})
-        self._fail_with_their_ways()
+        self._reader.record_unread(self._seen, self._ids, {})
+        self._propagate_failures()
         return self._seen.only(self._roles)
 
-    def _due_of(self, type: str) -> list[str]:
-        return [id for id in (*self._due, *self._ways.values()) if split(id).type == type]
+    def _requested_of(self, type: str) -> list[str]:
+        return [id for id in (*self._requested, *self._upstream.values()) if split(id).type == type]
 
     def _read_followers(self) -> dict[Role, list[Resource]]:
-        """From the furthest to the nearest, since each names the next."""
+        """Read the kinds that are furthest from the VM first, since each names the next."""
         read = {}
         for role, follower in reversed(FOLLOWERS.items()):
-            read[role] = self._reader.read(self._due_of(follower.type))
-            ways = {resource.id.lower(): follower.upstream(resource).id for resource in read[role]}
-            self._ways |= {id: way for id, way in ways.items() if split(way).subscription == self._subscription}
+            read[role] = self._reader.read(self._requested_of(follower.type))
+            for resource in read[role]:
+                if split(source := follower.upstream(resource).id).subscription == self._subscription:
+                    self._upstream[resource.id.lower()] = source
         return read
 
     def _read_addresses(self) -> None:
-        """An address leads to its interface, and an interface that was asked for stands for its addresses."""
-        asked_interfaces = self._due_of(NIC)
-        for address in self._reader.read(self._due_of(ADDRESS)):
+        """Find the interface of each requested address, and the addresses of each requested interface."""
+        asked_interfaces = self._requested_of(NIC)
+        for address in self._reader.read(self._requested_of(ADDRESS)):
             if nic := interface(address):
-                self._ways[address.id.lower()] = nic
+                self._upstream[address.id.lower()] = nic
         if "ip" in self._roles:
-            self._due += [id for nic in self._reader.read(asked_interfaces) for id in addresses(nic)]
+            self._requested += [id for nic in self._reader.read(asked_interfaces) for id in addresses(nic)]
 
     def _link_attached(self) -> None:
         seen, reader = self._seen, self._reader
         asked_machines = [reader.machines[parent.id] for parent in seen.parents]
         for type, roles in ATTACHED.items():
-            named = name_children(seen, asked_machines, self._needed.intersection(roles))
-            seen.children += reader.link(seen, reader.read([*named, *self._due_of(type)]), named)
-            reader.account_for(seen, [id for id in named if id not in self._ids], named)
+            named = children_to_read(seen, asked_machines, self._needed.intersection(roles))
+            seen.children += reader.link(seen, reader.read([*named, *self._requested_of(type)]), named)
+            reader.record_unread(seen, [id for id in named if id not in self._ids], named)
 
     def _add_detached(self) -> None:
-        """A disk that a VM lists is being attached, whatever the disk says."""
+        """Add the detached disks. A disk that a VM lists is being attached, whatever the disk itself says."""
         listed = {id for machine in self._reader.machines.values() for id in machine.parent.disks}
-        disks = self._reader.read([id for id in self._due_of(DISK) if id not in listed])
+        disks = self._reader.read([id for id in self._requested_of(DISK) if id not in listed])
         self._seen.children += map(detached, filter(is_detached, disks))
 
-    def _fail_with_their_ways(self) -> None:
-        """A child whose way to its VM could not be read must not pass for one that has no VM."""
+    def _propagate_failures(self) -> None:
+        """Fail each resource whose link to its VM could not be read, so that it is not taken to have no VM."""
         failures = {failure.resource: failure for failure in self._seen.failures}
-        for id, way in reversed(self._ways.items()):
-            if way in failures:
-                failures[id] = replace(failures[way], resource=id)
-            elif error := self._reader.error(way):
+        for id, upstream_id in reversed(self._upstream.items()):
+            if upstream_id in failures:
+                failures[id] = replace(failures[upstream_id], resource=id)
+            elif error := self._reader.error(upstream_id):
                 failures[id] = Failure.of(id, error)
             else:
                 continue

@@ -1,4 +1,4 @@
-"""From ARM's resources to parents and children."""
+"""Converting ARM's replies to VMs and resources."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, cast
@@ -12,23 +12,23 @@ from tagfollow_azure import ids
 from .shapes import DiskEntry, Resource
 
 # Azure copies a VM's tags to the disks that its request creates in these ways.
-_BORN_WITH_TAGS = {"os": ("FromImage",), "data": ("FromImage", "Empty")}
+_CREATED_WITH_TAGS = {"os": ("FromImage",), "data": ("FromImage", "Empty")}
 
 
 class Slot(NamedTuple):
-    """A VM's own word on one of its children."""
+    """What a VM says about one of its disks, interfaces or addresses."""
 
     role: Role
     device: str
-    born_as: str = ""  # how the VM's own request created it, if it did
-    skip: str | None = None  # such a child is never read; an ephemeral disk has an id and answers 404
+    create_option: str = ""  # how the VM's own request created it, if it did
+    skip: str | None = None  # if set, the resource is not read; an ephemeral disk has an id but answers 404
 
 
 class Machine(NamedTuple):
     parent: Parent
     slots: dict[str, Slot]
     created: str
-    image: str  # that it was made from
+    image: str  # the id of the image that it was made from
 
 
 def machine(vm: Resource) -> Machine:
@@ -54,8 +54,8 @@ def _disk(vm: str, entry: DiskEntry, role: Role, device: str) -> tuple[str, Slot
         skip = "Azure has not created it yet."
     elif entry.to_be_detached:
         skip = "It is being detached, so it keeps the tags that it has."
-    born_as = entry.create_option if entry.create_option in _BORN_WITH_TAGS[role] else ""
-    return id or f"{vm}/disks/{device}", Slot(role, device, born_as, skip)
+    create_option = entry.create_option if entry.create_option in _CREATED_WITH_TAGS[role] else ""
+    return id or f"{vm}/disks/{device}", Slot(role, device, create_option, skip)
 
 
 def tags(resource: Resource) -> dict[str, str]:
@@ -66,7 +66,7 @@ def tags(resource: Resource) -> dict[str, str]:
 
 
 def owners(resource: Resource) -> list[str]:
-    """The child's own word on its VMs."""
+    """Return the ids that the resource itself lists as its owners."""
     if not resource.managed_by_extended:
         return [resource.managed_by.lower()] if resource.managed_by else []
     return sorted({owner.lower() for owner in (resource.managed_by, *resource.managed_by_extended) if owner})
@@ -78,34 +78,34 @@ def addresses(nic: Resource) -> list[str]:
 
 
 def interface(address: Resource) -> str | None:
-    """None where the address is free, or is a load balancer's or a gateway's."""
+    """Return the id of the address's interface, or None if it is unused or on a load balancer or gateway."""
     configuration = address.properties.ip_configuration
     holder = configuration.id.lower().rpartition("/ipconfigurations/")[0] if configuration else ""
     return holder if ids.split(holder).type == ids.NIC else None
 
 
-def bare(resource: Resource) -> Child:
+def unlinked(resource: Resource) -> Child:
     properties = resource.properties
     identity = properties.unique_id or properties.resource_guid
     return Child(resource.id.lower(), tags(resource), (), resource.id, identity, properties.disk_size_gb)
 
 
 def is_detached(resource: Resource) -> bool:
-    """By the disk's own word. A scale set or any other holder stands in `managedBy` as a VM does."""
+    """Return whether this is a disk that lists no owner. An owner need not be a VM: it may be a scale set."""
     return not owners(resource) and ids.split(resource.id).type == ids.DISK
 
 
 def detached(disk: Resource) -> Child:
-    return replace(bare(disk), own_role=DETACHED)
+    return replace(unlinked(disk), own_role=DETACHED)
 
 
-def on_its_own(resource: Resource) -> Child:
-    vm = resource.properties.virtual_machine  # an interface's
-    return replace(bare(resource), holders=(vm.id.lower(),) if vm else tuple(owners(resource)))
+def standalone(resource: Resource) -> Child:
+    vm = resource.properties.virtual_machine  # only an interface has this field
+    return replace(unlinked(resource), holders=(vm.id.lower(),) if vm else tuple(owners(resource)))
 
 
 def child(resource: Resource, machines: Mapping[str, Machine], named_by: Machine | None = None) -> Child:
-    """It is linked where both sides agree. `named_by` is a VM that lists it, whatever the child says."""
+    """Link a resource to each VM that it names and that lists it. Failing that, link it to `named_by` as skipped."""
     id, properties, skip = resource.id.lower(), resource.properties, None
     named = owners(resource)
     held = [(m, m.slots[id]) for owner in named if (m := machines.get(owner)) and id in m.slots]
@@ -115,10 +115,10 @@ def child(resource: Resource, machines: Mapping[str, Machine], named_by: Machine
         held, skip = [(named_by, named_by.slots[id])], "Its VM lists it, but Azure has not finished attaching it."
     staying = [(m, slot) for m, slot in held if not slot.skip]
     return replace(
-        bare(resource),
+        unlinked(resource),
         links=tuple(Link(m.parent, slot.role, slot.device) for m, slot in staying or held),
         # After a swap of OS disks the VM may still say FromImage, so the disk has to say so too.
-        seeded=any(slot.born_as == properties.creation_data.create_option for _, slot in held if slot.born_as),
+        seeded=properties.creation_data.create_option in {slot.create_option for _, slot in held if slot.create_option},
         skip=skip or (held[0][1].skip if held and not staying else None),
     )
 

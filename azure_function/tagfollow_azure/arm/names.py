@@ -1,4 +1,4 @@
-"""Subscriptions, groups, VMs and disks by name. Azure's names ignore case."""
+"""Finding subscriptions, groups, VMs and disks by name or by management group. Azure's names ignore case."""
 
 import re
 
@@ -24,12 +24,12 @@ class Subscription(Shape, frozen=True):
 
 
 def all_subscriptions(api: ArmApi) -> dict[str, Subscription]:
-    """Each that the caller can see, by id."""
+    """Return the subscriptions that the caller can see, by id."""
     return {each.subscription_id.lower(): each for each in api.list("/subscriptions", "2022-12-01", Subscription)}
 
 
 def subscriptions(api: ArmApi) -> dict[str, str]:
-    """The name of each that the caller can see and use, by id."""
+    """Return the names of the subscriptions that the caller can see and use, by id."""
     return usable(all_subscriptions(api))
 
 
@@ -43,7 +43,7 @@ def resources_named(api: ArmApi, type: str, name: str) -> list[str]:
 
 
 def groups_named(api: ArmApi, name: str) -> list[str]:
-    """One at most. It is read by its tags, which takes no right beyond a plan's."""
+    """Return the group's id if it exists. Reading its tags needs no permission beyond those of `plan`."""
     id = ids.typed(f"/subscriptions/{api.subscription}/resourcegroups/{name}")
     return [id] if _GROUP_NAME.fullmatch(name) and api.resource(id) else []
 
@@ -62,7 +62,7 @@ def management_group_id(text: str) -> str:
 
 
 def subscriptions_under(api: ArmApi, group: str) -> list[str]:
-    """At any depth. The documents give a subscription's `type` two spellings, so its id tells it from a group."""
+    """Return the subscriptions at any depth. They are told by id, since Azure documents two spellings of `type`."""
     path = f"{_MANAGEMENT_GROUPS}{group}/descendants"
     found = (each.id.lower() for each in api.list(path, "2020-05-01", Reference))
     return sorted(id.removeprefix("/subscriptions/") for id in found if id.startswith("/subscriptions/"))

@@ -1,4 +1,4 @@
-"""Reading resources one by one, and joining children to their VMs."""
+"""Reading resources one by one, and linking them to their VMs."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -18,7 +18,7 @@ from .shapes import Resource
 
 
 class Reader:
-    """The reads of one observation. Each resource is read once, and what could not be read is remembered."""
+    """The reads of one observation. Each resource is read once, and errors are remembered too."""
 
     def __init__(self, api: ArmApi) -> None:
         self._api = api
@@ -35,8 +35,8 @@ class Reader:
         self.machines.update({vm.id.lower(): machine(vm) for vm in self.read(new)})
 
     def link(self, seen: Observation, resources: Iterable[Resource], named: Mapping[str, Machine]) -> list[Child]:
-        """These children with all of their parents. Interfaces must be linked before their addresses."""
-        resources = list(map(self._owned, resources))
+        """Return the resources, each linked to all of its VMs. Link interfaces before their addresses."""
+        resources = list(map(self._with_owner, resources))
         self.read_machines(owner for resource in resources for owner in owners(resource))
         children = []
         for resource in resources:
@@ -51,7 +51,7 @@ class Reader:
         return children
 
     def link_captures(self, seen: Observation, role: Role, captures: Collection[Resource]) -> list[Child]:
-        """One whose VM could not be read must not pass for one that has no VM."""
+        """Link captures to their VMs. One whose VM could not be read fails, so it is not taken to have no VM."""
         self.read_machines(map(source, captures))
         children = []
         for capture in captures:
@@ -64,7 +64,7 @@ class Reader:
     def error(self, id: str) -> CloudError | None:
         return found if isinstance(found := self._results.get(id), CloudError) else None
 
-    def account_for(self, seen: Observation, ids: Iterable[str], named: Mapping[str, Machine]) -> None:
+    def record_unread(self, seen: Observation, ids: Iterable[str], named: Mapping[str, Machine]) -> None:
         """Add to `seen` those of `ids` that are missing or could not be read."""
         for id in ids:
             if error := self.error(id):
@@ -72,8 +72,8 @@ class Reader:
             elif id in self._results and self._results[id] is None:
                 seen.missing.append(id)
 
-    def _owned(self, resource: Resource) -> Resource:
-        """Only a disk names its VM in `managedBy`. An address knows its interface, and the interface its VM."""
+    def _with_owner(self, resource: Resource) -> Resource:
+        """Set `managedBy` to the VM of an interface or an address, as Azure does only for a disk."""
         if nic := interface(resource):
             return replace(resource, managed_by=self._holders.get(nic))
         vm = resource.properties.virtual_machine
@@ -86,8 +86,8 @@ class Reader:
             return error
 
 
-def name_children(seen: Observation, machines: Iterable[Machine], roles: Collection[Role]) -> dict[str, Machine]:
-    """The children to read, each with a VM that lists it. Those not worth reading go straight into `seen`."""
+def children_to_read(seen: Observation, machines: Iterable[Machine], roles: Collection[Role]) -> dict[str, Machine]:
+    """Return the ids to read, each with a VM that lists it. Skipped resources go into `seen` without a read."""
     slots = [(id, slot, m) for m in machines for id, slot in m.slots.items() if slot.role in roles]
     named = {id: m for id, slot, m in slots if not slot.skip}
     seen.children += {id: unread(id, m) for id, _, m in slots if id not in named}.values()

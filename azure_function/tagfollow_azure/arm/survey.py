@@ -1,4 +1,4 @@
-"""A subscription's fleet from list calls. Azure lists by type, not by VM: VMs are kept, and the rest streams past."""
+"""Listing a subscription's fleet. Azure lists by type and not by VM, so VMs are kept and the rest is streamed."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -14,8 +14,8 @@ from tagfollow_azure import ids
 from .api import VERSIONS, ArmApi
 from .captures import CAPTURES, captured, source
 from .followers import FOLLOWERS, following
-from .machines import Machine, bare, detached, is_detached, machine, owners
-from .reader import Reader, name_children
+from .machines import Machine, detached, is_detached, machine, owners, unlinked
+from .reader import Reader, children_to_read
 from .shapes import Resource
 
 CHUNK = 600
@@ -23,21 +23,21 @@ _STAGES = (ids.DISK, ids.NIC, ids.ADDRESS, ids.IMAGE, ids.RESTORE_POINTS, ids.SN
 
 
 class Survey:
-    """A resumed survey lists and links everything again, since later stages need it, and gives what is not done."""
+    """A resumed survey lists and links everything again, as later stages need it, but yields only what is left."""
 
     def __init__(self, api: ArmApi, roles: Collection[Role], selection: Selection, cursor: str | None) -> None:
         self._api, self._subscription, self._roles, self._selection = api, api.subscription, roles, selection
         self._began, self._reader = time.time(), Reader(api)
         self._cursor = cursor
         self._absent_groups: set[str] = set()
-        self._passing_on = upstream_of(roles)
+        self._upstream_roles = upstream_of(roles)
         self._upstream: dict[str, Child] = {}
 
     def run(self) -> Iterator[Surveyed]:
         first = Observation(self._began)
         machines = self._machines(first)
         yield first
-        needed = {*self._roles, *self._passing_on, *found_through(self._roles)}
+        needed = {*self._roles, *self._upstream_roles, *found_through(self._roles)}
         needed.update(DISKS if self._selection.every_disk else ())
         for type, roles in ids.ATTACHED.items():
             if needed.intersection(roles):
@@ -53,18 +53,18 @@ class Survey:
         vms = [id for id in self._selection.vms if ids.split(id).subscription == self._subscription]
         self._reader.machines.update({vm.id.lower(): machine(vm) for vm in self._selected(ids.VM)})
         self._reader.read_machines(vms)
-        self._reader.account_for(seen, vms, {})
+        self._reader.record_unread(seen, vms, {})
         seen.missing += [*sorted(self._absent_groups), *(id for id in self._selection.vms if id not in vms)]
         seen.parents = [m.parent for m in self._reader.machines.values()]
         return list(self._reader.machines.values())
 
     def _attached(self, type: str, machines: list[Machine], roles: Collection[Role]) -> Iterator[Surveyed]:
         unread = Observation(self._began)
-        named = name_children(unread, machines, roles)
+        named = children_to_read(unread, machines, roles)
         lists_every_disk = self._selection.every_disk and type == ids.DISK
         unlisted = [child.id for child in unread.children] if lists_every_disk and not self._selection.whole else []
         unread.only(self._roles)
-        unread.passed_over += map(bare, self._reader.read([id for id in unlisted if ids.split(id).type == type]))
+        unread.passed_over += map(unlinked, self._reader.read([id for id in unlisted if ids.split(id).type == type]))
         yield unread
         seeks_detached = type == ids.DISK and (self._selection.detached or DETACHED in roles)
         held = {id for each in machines for id in each.parent.disks} if seeks_detached else set()
@@ -73,38 +73,38 @@ class Survey:
             if seeks_detached:
                 yield from self._detached(seen, [disk for disk in resources if disk.id.lower() not in held])
             if lists_every_disk:
-                seen.passed_over += self._unlinked(resources, seen, named)
+                seen.passed_over += self._passed_over(resources, seen, named)
             for resource in resources:
                 named.pop(resource.id.lower(), None)
-            yield from self._due(type, seen, resources)
+            yield from self._not_done(type, seen, resources)
         for batch in batches(sorted(named), CHUNK):  # in another group, or newer than the list
             resources = self._reader.read(batch)
             seen = self._linked(resources, named)
             if lists_every_disk:
-                seen.passed_over += self._unlinked(resources, seen, named)
-            self._reader.account_for(seen, batch, named)
+                seen.passed_over += self._passed_over(resources, seen, named)
+            self._reader.record_unread(seen, batch, named)
             yield seen
 
     def _detached(self, seen: Observation, unheld: list[Resource]) -> Iterator[Detached]:
-        """Gives them for counting, and adds them to `seen` where they are followed."""
+        """Yield the detached disks for counting, and add them to `seen` if the policy follows them."""
         disks = list(map(detached, filter(is_detached, unheld)))
         if self._selection.detached:
             yield Detached(disks)
         if DETACHED in self._roles:
-            seen.children += self._passed_on(Observation(self._began, disks)).children
+            seen.children += self._remember_upstream(Observation(self._began, disks)).children
 
-    def _unlinked(self, disks: list[Resource], seen: Observation, named: Collection[str]) -> Iterator[Child]:
-        """The attached disks that are no VM's child, without those of a VM that the selection leaves out."""
+    def _passed_over(self, disks: list[Resource], seen: Observation, named: Collection[str]) -> Iterator[Child]:
+        """Yield the attached disks that were not linked, except those of VMs outside the selection."""
         linked = {child.id for child in (*seen.children, *seen.passed_over)}
         for disk in disks:
             id, holders = disk.id.lower(), owners(disk)
             elsewhere = (ids.split(vm).type == ids.VM and vm not in self._reader.machines for vm in holders)
             is_selected = self._selection.whole or not all(elsewhere)
             if id not in linked and (id in named or (holders and is_selected)):
-                yield bare(disk)
+                yield unlinked(disk)
 
     def _captures(self, role: Role, machines: list[Machine]) -> Iterator[Surveyed]:
-        """They seldom lie in their VM's group, so the whole subscription is listed."""
+        """List the whole subscription, since captures are seldom in their VM's resource group."""
         type, chosen = CAPTURES[role], {each.parent.id: each for each in machines}
         for resources in self._chunks(type, self._list(type, ("",))):
             seen = Observation(self._began)
@@ -112,12 +112,12 @@ class Survey:
                 seen.children = [captured(role, capture, chosen) for capture in resources]
             else:
                 seen.children = self._selected_captures(seen, role, resources, chosen)
-            yield from self._due(type, seen, resources)
+            yield from self._not_done(type, seen, resources)
 
     def _selected_captures(
         self, seen: Observation, role: Role, captures: list[Resource], chosen: Collection[str]
     ) -> list[Child]:
-        """Those of the chosen VMs, and those in the chosen groups that have no VM."""
+        """Return the captures of the chosen VMs, and those in the chosen groups that have no VM."""
         groups = {group.lower() for group in self._selection.groups}
         near = [each for each in captures if source(each) in chosen or ids.split(each.id).group in groups]
         return [
@@ -127,20 +127,20 @@ class Survey:
         ]
 
     def _followers(self, role: Role) -> Iterator[Surveyed]:
-        """A backup tool keeps its snapshots in a group of its own, so the whole subscription is listed."""
+        """List the whole subscription, since backup tools keep snapshots in resource groups of their own."""
         type = FOLLOWERS[role].type
         for resources in self._chunks(type, self._list(type, ("",))):
             seen = Observation(self._began, following(role, resources, self._upstream))
-            yield from self._due(type, self._passed_on(seen), resources)
+            yield from self._not_done(type, self._remember_upstream(seen), resources)
 
     def _linked(self, resources: list[Resource], named: dict[str, Machine]) -> Observation:
         seen = Observation(self._began)
         seen.children = self._reader.link(seen, resources, named)
-        return self._passed_on(seen)
+        return self._remember_upstream(seen)
 
-    def _passed_on(self, seen: Observation) -> Observation:
-        """Keeps aside the children that others follow, and gives those that are followed themselves."""
-        self._upstream.update({child.id: child for child in seen.children if child.role in self._passing_on})
+    def _remember_upstream(self, seen: Observation) -> Observation:
+        """Remember the resources that others may follow, and return those whose own role is followed."""
+        self._upstream.update({child.id: child for child in seen.children if child.role in self._upstream_roles})
         return seen.only(self._roles)
 
     def _stage(self, type: str) -> Stage:
@@ -149,7 +149,7 @@ class Survey:
     def _chunks(self, type: str, listed: Iterable[Resource]) -> Iterator[list[Resource]]:
         return batches(self._stage(type).in_order(listed, Resource, lambda resource: resource.id.lower()), CHUNK)
 
-    def _due(self, type: str, seen: Observation, resources: list[Resource]) -> Iterator[Surveyed]:
+    def _not_done(self, type: str, seen: Observation, resources: list[Resource]) -> Iterator[Surveyed]:
         stage = self._stage(type)
         seen.listed = [resource.id.lower() for resource in resources]
         seen.children = [child for child in seen.children if not stage.is_done(child.id)]

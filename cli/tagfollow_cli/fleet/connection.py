@@ -1,4 +1,4 @@
-"""From a scope to its cloud, ledger and policy."""
+"""Connecting to a place's cloud, ledger and policy."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -23,19 +23,19 @@ _MOST_NAMED = 3
 
 
 def say_what_is_left_out(ledgers: Iterable[Ledger]) -> None:
-    """One file may serve scopes that this command's options do not choose."""
+    """Print a note if a ledger file also holds places that this command's options do not select."""
     files = [ledger for ledger in ledgers if isinstance(ledger, SqliteLedger)]
     if files and (others := sorted(set(files[0].scopes()).difference(file.scope for file in files))):
         say(f"note: {files[0].name} also has records of {', '.join(others)}, which these options leave out")
 
 
 def why_nothing_is_written(ledger: Ledger) -> list[str]:
-    """Notes for a report of what would change, where the deployment will not make those changes."""
+    """Return notes for a plan whose changes the deployment will not make, because of a pause or a dry run."""
     notes = []
     if pauses.EVERYTHING in pauses.paused(ledger):
         notes.append("All writes are paused, so no change is made until `tagfollow unpause`.")
     stored = deployment.stored_policy(ledger)
-    with suppress(BadInput):  # --policy is how to work beside a stored policy that cannot be read
+    with suppress(BadInput):  # an unreadable stored policy must not stop a run that has --policy
         if stored and stored.parse().dry_run:
             notes.append("The deployment is in a dry run, so its functions make no change.")
     return notes
@@ -46,11 +46,11 @@ def open_ledger(scope: Scope, name: str) -> Ledger:
 
 
 class Connection(Struct, frozen=True):
-    """What the options and the environment say, checked before any call."""
+    """The ledger, policy and rate that the options and the environment give, checked before any call."""
 
     ledger: str | None
     given: PolicyText | None = None
-    policy: Policy | None = None  # None leaves it to the ledger
+    policy: Policy | None = None  # if None, the ledger's policy is used
     rate: float = 1
     settle: float = 0
 
@@ -61,11 +61,11 @@ class Connection(Struct, frozen=True):
 
     @classmethod
     def without_policy(cls, ledger: str | None) -> "Connection":
-        """For commands that need only the ledger: a broken policy must not keep anyone from pausing."""
+        """Return a connection that reads no policy, since a broken policy must not keep anyone from pausing."""
         return cls(ledger, policy=Policy())
 
     def open(self, scope: Scope, *, writes: bool) -> Context:
-        """Finds the ledger and the policy, and says which they are. `say_where_no_ledger` speaks for the rest."""
+        """Find the place's ledger and policy, and print which they are if there is a ledger."""
         ledger, known = self._find(scope)
         stored = known.policy
         if ledger and not (self.policy or known.policy_is_known) and self._is_deployed(scope, ledger):
@@ -77,14 +77,14 @@ class Connection(Struct, frozen=True):
             using = f"the {'' if self.ledger else 'deployed '}ledger {ledger.name}"
             say(f"{scope.label}: using {using}{self._and_policy(stored)}")
         if writes and self.given and stored and self.given.text != stored.text:
-            say(f"{scope.label}: the functions have another policy, and keep to it until you deploy this one")
+            say(f"{scope.label}: the functions have another policy, and use it until you deploy this one")
         policy = self.policy or (stored.parse() if stored else Policy())
         return Context(scope.cloud(self.rate), ledger or NO_LEDGER, policy, self.settle)
 
     def say_where_no_ledger(self, contexts: Mapping[Scope, Context]) -> None:
-        """In one line: most of an account's regions have none."""
-        if bare := [scope.label for scope, context in contexts.items() if context.ledger is NO_LEDGER]:
-            where = ", ".join(bare) if len(bare) <= _MOST_NAMED else count(len(bare), "place")
+        """Name all places without a ledger in one line, since most of an account's regions have none."""
+        if without := [scope.label for scope, context in contexts.items() if context.ledger is NO_LEDGER]:
+            where = ", ".join(without) if len(without) <= _MOST_NAMED else count(len(without), "place")
             say(f"{where}: using no ledger (none is deployed){self._and_policy(None)}")
 
     def _and_policy(self, stored: PolicyText | None) -> str:
@@ -95,12 +95,12 @@ class Connection(Struct, frozen=True):
         return " and its policy" if stored else " and the default policy"
 
     def _is_deployed(self, scope: Scope, ledger: Ledger) -> bool:
-        """--ledger may name the deployment's table too, or one that only commands use."""
+        """Return whether the ledger is a deployment's. --ledger may name that table or a separate one."""
         if not self.ledger:
             return True
         try:
             deployed = scope.deployment() if clouds.of_ledger(self.ledger) else None
-        except CloudError:  # a separate ledger is how to go on without the right to see the deployment
+        except CloudError:  # a user who may not see the deployment can still work with a separate ledger
             return False
         return deployed is not None and deployed.name == ledger.name
 
@@ -113,7 +113,7 @@ class Connection(Struct, frozen=True):
                 raise
             if error.code == "ledger-absent":
                 return None, Deployment()
-            advice = "Without it tagfollow cannot tell its own tags; --ledger FILE goes on with a separate ledger."
+            advice = "Without it tagfollow cannot tell its own tags; --ledger FILE continues with a separate ledger."
             raise CloudError(
                 error.code, f"The deployment cannot be read. {error.message} {advice}", error.kind
             ) from None

@@ -1,4 +1,4 @@
-"""Events as people save them: alone, in lists, in a queue's or a log's envelope, in files and folders."""
+"""Reading saved events from files and folders: alone, in lists, or in the envelope of a queue or a log."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ MAX_ENVELOPES = 8
 # An SQS batch or a CloudTrail log file, `aws sqs receive-message`, `aws cloudtrail lookup-events`, the activity
 # log's REST API, its diagnostic export, and the dead letters of an Event Grid namespace and of Lambda.
 _ENVELOPES = ("Records", "Messages", "Events", "value", "records", "event", "requestPayload")
-# Text that holds an event: in SQS as Lambda and the CLI show it, `lookup-events`, and `az storage message peek`.
+# Fields with an event as text: from SQS (in Lambda and in the CLI), `lookup-events` and `az storage message peek`.
 _BODIES = ("body", "Body", "CloudTrailEvent", "content")
 _END = object()
 
@@ -56,7 +56,7 @@ def _read(file: str) -> list[Event]:
 
 
 def _parse_each(events: Iterable[Any]) -> Iterator[Event]:
-    """One at a time, so that the messages in a file are never all unpacked at once."""
+    """Parse the events one at a time, so that a file's messages are never all unpacked at once."""
     for number, (event, following) in enumerate(pairwise(chain(events, [_END])), 1):
         if number > MAX_EVENTS:
             raise BadInput(f"holds more than the limit of {MAX_EVENTS:,} events; split it")

@@ -1,4 +1,4 @@
-"""From what a person typed to the resource that they mean."""
+"""Resolving an id or a name that the user typed to a resource."""
 
 from collections.abc import Callable, Iterable
 
@@ -17,7 +17,7 @@ def title(scope: Scope) -> str:
 def resolve(
     cloud: Provider, text: str, sought: Sought, scopes: Callable[[], Iterable[Scope | Failure]]
 ) -> NamedResource:
-    """An id costs no call. A name is looked for in every scope, and must be unique among them."""
+    """Return the resource that the text means. An id needs no call. A name must be unique across all places."""
     resource = cloud.parse_resource(text)
     if resource and (resource.is_vm or sought != "vm"):
         return resource
@@ -40,11 +40,11 @@ def resolve(
 
 
 def _search(name: str, sought: Sought, scopes: Iterable[Scope | Failure]) -> dict[Scope, list[str]]:
-    """A place that cannot be searched may hold the one that was meant, so it stops the command."""
+    """Search every place. One that cannot be searched stops the command, since the resource may be there."""
 
     def unsearched(place: str, cause: CloudError | Failure) -> CloudError:
         advice = "Give its id, or leave that place out."
-        return CloudError(cause.code, f"The name {name} could not be looked for in {place}. {cause.message} {advice}")
+        return CloudError(cause.code, f"The name {name} could not be searched for in {place}. {cause.message} {advice}")
 
     def find(scope: Scope) -> list[str]:
         try:

@@ -1,4 +1,4 @@
-"""A saved plan: the file that `plan --out` writes, a person reviews, and `apply --plan` is held to."""
+"""The file that `plan --out` writes for review, and that limits what `apply --plan` changes."""
 
 from pathlib import Path
 from typing import Literal
@@ -16,17 +16,17 @@ MAX_BYTES = 256 * 1024 * 1024
 
 
 class Part(Struct, frozen=True, forbid_unknown_fields=True):
-    """A field that is not understood may be a limit on what is written, so it is not passed over."""
+    """Unknown fields are refused, because one might be a limit on what may be written."""
 
 
 class SavedOptions(Part, frozen=True, omit_defaults=True):
-    # These decide what is planned, and come from the file alone.
+    # These decide what is planned, so only the file may set them.
     vms: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()
     take_over: tuple[str, ...] = ()
     resume: bool = False
-    # These may be given again.
+    # The command line may override these.
     profiles: tuple[str, ...] = ()
     assume_roles: tuple[str, ...] = ()
     all_accounts: str | None = None
@@ -35,11 +35,11 @@ class SavedOptions(Part, frozen=True, omit_defaults=True):
 
 
 class SavedPlace(Part, frozen=True):
-    place: str  # as its changes name it, which depends on the credentials
+    place: str  # the name that its changes use, which depends on the credentials
     id: str  # the same under any credentials
     home: str  # its region or subscription
     ledger: str | None
-    policy: str  # the digest
+    policy: str  # the policy's digest
 
 
 class SavedPlan(Part, frozen=True):
@@ -56,13 +56,13 @@ class SavedPlan(Part, frozen=True):
 
 
 def check_destination(path: str) -> None:
-    """Before the fleet is read, which may take minutes."""
+    """Check the output path early, because reading the fleet may take minutes."""
     if not Path(path).parent.is_dir() or Path(path).is_dir():
         raise BadInput(f"--out {path}: give a file in a folder that exists")
 
 
 def write_plan(path: str, plan: SavedPlan) -> None:
-    """Each change has a line of its own, in a fixed order, so that two plans can be compared."""
+    """Write the plan with one change per line, in a fixed order, so that two plans can be compared."""
     head = msgspec.json.format(msgspec.json.encode(replace(plan, changes=[]))).rpartition(b"[]")[0]
     changes = sorted(plan.changes, key=lambda change: (change.place, change.resource, change.key))
     data = head + b"[" + b",".join(b"\n    " + msgspec.json.encode(change) for change in changes) + b"\n  ]\n}\n"

@@ -136,7 +136,7 @@ class StorageQueue(Queue):
         (message,) = batch
         try:
             self._function.on_message(queue_message(message.body, message.deliveries))
-        except (function.ComeBack, BadInput):
+        except (function.Redeliver, BadInput):
             message.due = self._clock.now + self.visibility
             return batch
         return []

@@ -53,6 +53,7 @@ def _may_be_pinned(context: Context, id: str, policy_file: str | None) -> bool:
     """Check the deployment's policy, the command's policy, and earlier pins whose tags are yet to be removed."""
     for read in (partial(stored_policy, context.ledger), partial(given_policy, policy_file)):
         with suppress(BadInput):  # a broken policy must not keep anyone from pausing
-            if (text := read()) and (id in (policy := text.parse()).pinned or policy.filters_on(id)):
+            policy = text.parse() if (text := read()) else None
+            if policy and (id in policy.pinned or policy.filters_on(id)):
                 return True
     return any(row.key == id for row in context.ledger.scan("pin"))

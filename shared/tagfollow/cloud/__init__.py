@@ -1,1 +1,1 @@
-"""What a cloud must provide, the kinds of resource, and the pacing of calls."""
+"""The interface that each cloud implements, the kinds of resource, and the pacing of calls."""

@@ -18,14 +18,14 @@ class Condition(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """Of the resources that it reaches, a rule covers those that it names or that meet `any_of`, given `all_of`."""
+    """A rule covers a resource if it reaches it, `all_of` holds, and either it names it or one of `any_of` holds."""
 
     name: str
     any_of: tuple[Condition, ...] = ()
     all_of: tuple[Condition, ...] = ()
     reaches: Callable[[Child], bool] = lambda resource: True
     names: Callable[[Child], bool] = lambda resource: False
-    proviso: str = ""  # what else decides, and a plan does not show
+    proviso: str = ""  # a further condition, which tagfollow cannot check
     noun: str = "volume"  # the kind of resource that it covers
     on_joining: str = "That starts backups, which are billed."
     on_leaving: str = "Those backups stop."
@@ -42,7 +42,7 @@ class Rule(Struct, frozen=True):
         )
 
     def turning_keys(self, before: Tags, after: Tags, joins: bool) -> tuple[str, ...]:
-        """Return the keys that move a resource in that direction. Without their changes, it stays where it is."""
+        """Return the keys whose changes make a resource join this rule, or leave it if `joins` is false."""
         return tuple(sorted({c.key for c in self.conditions if c.holds(before) != c.holds(after) == joins}))
 
 

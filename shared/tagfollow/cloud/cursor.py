@@ -1,4 +1,4 @@
-"""Resuming a survey. No cloud promises an order or a lasting page token, so we sort by id and remember the last."""
+"""Resuming a survey. No cloud guarantees an order or a lasting page token, so the cursor is the last id by sort."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -11,10 +11,10 @@ T = TypeVar("T")
 
 
 class Stage(NamedTuple):
-    """One list of a survey. Stages run in the order of their numbers, which have one digit."""
+    """One of the lists that a survey reads. Stages run in the order of their numbers, which must have one digit."""
 
     number: int
-    cursor: str | None  # the survey's; None if it will not be resumed
+    cursor: str | None  # None if the survey will not be resumed
 
     @property
     def is_over(self) -> bool:
@@ -27,11 +27,11 @@ class Stage(NamedTuple):
         return Checkpoint(f"{self.number} {id}")
 
     def checkpoints(self, last_id: str) -> list[Checkpoint]:
-        """None unless it moves the cursor on."""
+        """Return a checkpoint after this id, or none if that would not advance the cursor."""
         return [] if self.cursor is None or self.is_done(last_id) else [self.checkpoint(last_id)]
 
     def in_order(self, items: Iterable[T], shape: type[T], id_of: Callable[[T], str]) -> Iterator[T]:
-        """By id, where the survey can be resumed. The whole list is then held, packed to a fraction of its size."""
+        """Yield the items, sorted by id if the survey can be resumed. They are packed meanwhile to save memory."""
         if self.cursor is None:
             yield from items
             return

@@ -1,4 +1,4 @@
-"""The kinds of resource that can follow a VM, by role. A new kind is an entry here and a reader in its cloud."""
+"""The kinds of resource that can follow a VM, by role. A new kind needs an entry here and a reader in its cloud."""
 
 from collections.abc import Collection
 
@@ -10,12 +10,12 @@ from tagfollow.model import Role
 class Kind(Struct, frozen=True):
     noun: str
     family: str = ""  # a shorter noun that several kinds share
-    follows: tuple[Role, ...] = ()  # the kinds whose tags it takes; with none, it takes its VM's
-    found_through: tuple[Role, ...] = ()  # the kinds that may have to be read to learn whose it is
-    history: bool = False  # it records a moment, so it gains missing keys and keeps what it has
-    at_rest: bool = False  # nothing on it is ever updated or removed, whatever the policy says
-    optional: bool = False  # it is read, and passes tags on, only where it is followed itself
-    has_parts: bool = False  # a cloud may give, with it, the snapshots that it is made of
+    follows: tuple[Role, ...] = ()  # the kinds that it takes its tags from; if empty, it takes its VM's
+    found_through: tuple[Role, ...] = ()  # the kinds that may have to be read to find its VM
+    history: bool = False  # it records a point in time, so it gains missing keys and keeps its existing values
+    at_rest: bool = False  # its tags are never updated or removed, whatever the policy says
+    optional: bool = False  # it is read, and passes its tags on, only if the policy follows it
+    has_parts: bool = False  # a cloud may return its snapshots together with it
 
     @property
     def short_noun(self) -> str:
@@ -24,7 +24,7 @@ class Kind(Struct, frozen=True):
 
 DISKS: tuple[Role, ...] = ("os", "data")
 DETACHED: Role = "disk"  # switched on by `detached_disks`, not named in `follow`
-# A kind stands after those that it follows or is found through.
+# Each kind comes after those that it follows or is found through.
 KINDS: dict[Role, Kind] = {
     "os": Kind("OS disk", "disk"),
     "data": Kind("data disk", "disk"),
@@ -47,7 +47,7 @@ def choosable_roles() -> tuple[Role, ...]:
 
 
 def upstream_of(roles: Collection[Role]) -> set[Role]:
-    """The roles whose tags reach any of these, over however many hops."""
+    """Return the roles whose tags reach any of these roles, directly or indirectly."""
     upstream: set[Role] = set()
     for role, kind in reversed(KINDS.items()):
         if role in roles or role in upstream:
@@ -56,7 +56,7 @@ def upstream_of(roles: Collection[Role]) -> set[Role]:
 
 
 def passing_on(roles: Collection[Role]) -> set[Role]:
-    """The roles from which some child takes its tags, where these are followed."""
+    """Return the roles that pass their tags on to another resource when these roles are followed."""
     return upstream_of(roles) | {role for role in roles if kind_of(role).has_parts}
 
 

@@ -1,4 +1,4 @@
-"""How calls are spaced, repeated and spread over threads."""
+"""How calls are batched, rate-limited, retried and spread over threads."""
 
 import random
 import threading
@@ -19,7 +19,7 @@ R = TypeVar("R")
 
 
 class Bucket:
-    """Our share of one of the cloud's token buckets. The rest is left for deployments and other tools."""
+    """A rate limiter for our share of one of the cloud's token buckets. The rest is left for other tools."""
 
     def __init__(self, burst: float, per_second: float, share: float) -> None:
         self._interval = 1 / (per_second * share)
@@ -36,19 +36,19 @@ class Bucket:
             time.sleep(turn - now)
 
     def admit(self, ids: Collection[str], veto: Veto) -> dict[str, CloudError]:
-        """Wait for the turn of a write to `ids`, unless all are vetoed. Gives those that are, after the wait."""
+        """Wait until a write to `ids` may be sent, unless all are vetoed. Return those vetoed after the wait."""
         if not all(map(veto, ids)):
             self.take()
         return {id: error for id in ids if (error := veto(id))}
 
 
 def backoff(retry: int, asked: float) -> float:
-    """Seconds to wait. A service's own `Retry-After` is honoured up to a minute; past that the message comes back."""
+    """Return the seconds to wait before a retry. The service's `Retry-After` is honoured up to a minute."""
     return max(random.uniform(0.25, 0.5) * 2.0**retry, min(asked, 60))
 
 
 def retry_read(read: Callable[[], R]) -> R:
-    """For reads only. A write is never repeated as it stands: its retry starts from the read."""
+    """Call `read`, and retry errors that may pass. Do not use it for a write, whose retry must begin with a read."""
     for retry in range(RETRIES):
         try:
             return read()
@@ -60,7 +60,7 @@ def retry_read(read: Callable[[], R]) -> R:
 
 
 def in_parallel(call: Callable[[T], R], items: Collection[T]) -> Iterator[tuple[T, R]]:
-    """Each item with its result, as they finish. Calls that have not begun are dropped if the caller stops."""
+    """Yield each item with its result as calls finish. If the caller stops early, pending calls are cancelled."""
     if len(items) <= 1:
         yield from ((item, call(item)) for item in items)
         return
@@ -79,7 +79,7 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def sized_batches(items: Iterable[T], size: int, max_bytes: int, bytes_of: Callable[[T], int]) -> list[list[T]]:
-    """An item that alone passes `max_bytes` is a batch of its own."""
+    """Split items by count and by bytes. An item that is larger than `max_bytes` gets a batch of its own."""
     made: list[list[T]] = []
     room = 0
     for item in items:

@@ -1,1 +1,1 @@
-"""What is stored: records, the journal, pauses and the deployment's own row."""
+"""The ledger, which stores records, the journal, pauses and the state of the deployment."""

@@ -1,11 +1,11 @@
-"""What a deployment tells the command about itself."""
+"""The ledger rows in which a deployment publishes its policy and state for the command."""
 
 from msgspec import Struct
 
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.model import Policy, digest
 
-from .heartbeat import KEYS, Answer, Heartbeat, LastEvent, LastSweep, UnreadRules, among
+from .heartbeat import KEYS, Answer, Heartbeat, LastEvent, LastSweep, UnreadRules, decode_row
 from .pauses import EVERYTHING, pause
 from .store import Ledger, Stored, decode
 
@@ -18,7 +18,7 @@ class Deployed(Stored, frozen=True):
 
 
 class Deployment(Struct, frozen=True):
-    """The control rows, from one read."""
+    """The deployment's control rows, as of one read."""
 
     policy: PolicyText | None = None
     start_paused: str = ""
@@ -30,7 +30,7 @@ class Deployment(Struct, frozen=True):
 
     @property
     def policy_is_known(self) -> bool:
-        """Functions that were given no policy publish none, and their heartbeat shows that they use the default."""
+        """Functions without a policy publish none, so only their heartbeat shows that they use the default."""
         return bool(self.policy or (self.heartbeat and self.heartbeat.policy == digest(Policy())))
 
 
@@ -40,11 +40,11 @@ def read(ledger: Ledger) -> Deployment:
     return Deployment(
         None if deployed.policy is None else PolicyText(deployed.policy, f"the policy in {ledger.name}"),
         deployed.start_paused,
-        among(rows, Heartbeat),
-        among(rows, LastEvent),
-        among(rows, LastSweep),
-        among(rows, Answer),
-        among(rows, UnreadRules),
+        decode_row(rows, Heartbeat),
+        decode_row(rows, LastEvent),
+        decode_row(rows, LastSweep),
+        decode_row(rows, Answer),
+        decode_row(rows, UnreadRules),
     )
 
 
@@ -55,9 +55,9 @@ def stored_policy(ledger: Ledger) -> PolicyText | None:
 def publish(
     ledger: Ledger, policy: PolicyText | None, start_paused: str, now: float, known: Deployment | None = None
 ) -> None:
-    """Let the command line see a function's policy. Each new `start_paused` token pauses everything, once.
+    """Store a function's policy for the command. Each new `start_paused` token pauses everything, once.
 
-    `known` saves a read, for a caller that has just made it.
+    A caller that has just read the control rows can pass them as `known` to save a read.
     """
     known = known or read(ledger)
     old = Deployed(known.policy.text if known.policy else None, known.start_paused)

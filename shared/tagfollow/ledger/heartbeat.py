@@ -1,6 +1,6 @@
-"""The rows in which the functions, and nobody else, say what they are and that they run.
+"""The rows in which the functions report their health. Nothing else writes them.
 
-Each is written whole and without a condition, so they are separate rows. Losing one loses only a report.
+They are separate rows because each is written whole and unconditionally. Losing one affects only `status`.
 """
 
 from collections.abc import Mapping
@@ -14,12 +14,12 @@ from .store import Ledger, Row, Stored, decode
 
 
 class Heartbeat(Stored, frozen=True):
-    """Written when a function starts, sweeps or answers a probe."""
+    """A function writes this when it starts, sweeps or answers a probe."""
 
     release: str
     time: float
-    since: float = 0  # of the first heartbeat
-    policy: str | None = None  # its digest
+    since: float = 0  # the time of the first heartbeat
+    policy: str | None = None  # the policy's digest
     dry_run: bool = False
     error: str = ""  # why the function could not start
 
@@ -29,7 +29,7 @@ class LastEvent(Stored, frozen=True):
 
 
 class LastSweep(Stored, frozen=True):
-    """The last that reached the end of the fleet."""
+    """The last sweep that reached the end of the fleet."""
 
     time: float
 
@@ -48,7 +48,7 @@ class Check(Struct, frozen=True):
 
 
 class Answer(Stored, frozen=True):
-    """To the latest probe."""
+    """The answer to the latest probe."""
 
     time: float
     checks: tuple[Check, ...]
@@ -64,8 +64,8 @@ KEYS: dict[type[Stored], str] = {
 S = TypeVar("S", bound=Stored)
 
 
-def among(rows: Mapping[str, Row], shape: type[S]) -> S | None:
-    """A row that cannot be read counts as absent: it must stop no work, and the functions will replace it."""
+def decode_row(rows: Mapping[str, Row], shape: type[S]) -> S | None:
+    """Decode the row of this type. A damaged row counts as absent, so it stops no work and gets replaced."""
     row = rows.get(KEYS[shape])
     try:
         return decode(row, shape) if row else None

@@ -1,4 +1,4 @@
-"""The journal: one entry for each attempt to write to one child."""
+"""The journal, which has one entry for each attempt to write to a resource."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from .store import Ledger, Stored, decode
 KEEP_SECONDS = 400 * 86400
 # Entries are filed under their run's start, and a queue may keep a sweep's message for 14 days.
 LONGEST_RUN = 15 * 86400
-State = Literal["sent", "done", "refused"]  # "sent" stays where no answer came
+State = Literal["sent", "done", "refused"]  # a line stays "sent" if no answer came
 
 
 class Line(Struct, frozen=True):
@@ -25,8 +25,8 @@ class Line(Struct, frozen=True):
     origin: Origin | None
     state: State = "sent"
     pinned: bool = False
-    refresh: bool = False  # what it took over was the cloud's own copy, not someone's value
-    moved_to: tuple[str, ...] = ()  # the keys under which a removed value lives on
+    refresh: bool = False  # the replaced value was the cloud's creation-time copy
+    moved_to: tuple[str, ...] = ()  # the keys to which a removed value was moved
 
 
 class Entry(Stored, frozen=True):
@@ -37,16 +37,16 @@ class Entry(Stored, frozen=True):
     identity: str
     parents: tuple[str, ...]
     lines: tuple[Line, ...]
-    event: str = ""  # the id of the event that led to it, by which the cloud's audit log says who made the change
+    event: str = ""  # the id of the triggering event, which the cloud's audit log links to a caller
 
 
 def entry_key(run: str) -> str:
-    """Several workers may serve one run, so they cannot count."""
+    """Return a key for a new entry. It is random, because several workers may serve one run."""
     return f"{run}.{os.urandom(6).hex()}"
 
 
 def entries(ledger: Ledger, start: str = "", stop: str = "") -> Iterator[Entry]:
-    """Run by run, from the run id or time stamp `start`."""
+    """Yield entries in the order of their runs, from the run id or time stamp `start`."""
     return (decode(row, Entry) for row in ledger.scan("journal", start, stop))
 
 
@@ -55,10 +55,10 @@ def of_run(ledger: Ledger, run: str) -> Iterator[Entry]:
 
 
 def since(ledger: Ledger, time: float) -> Iterator[Entry]:
-    """By when they were written, however long before that their run began."""
+    """Yield the entries written since this time, including those of runs that began earlier."""
     return (entry for entry in entries(ledger, stamp(max(time - LONGEST_RUN, 0))) if entry.time >= time)
 
 
 def is_open(run: str, now: float) -> bool:
-    """Whether `since` would find what is written under this run in the next day."""
+    """Return whether `since` would find entries that are written under this run in the next day."""
     return run >= stamp(now - LONGEST_RUN + 86400)

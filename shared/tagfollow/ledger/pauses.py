@@ -1,4 +1,4 @@
-"""The pause switches, which stop writes without a redeployment."""
+"""Pauses, which stop writes without a redeployment."""
 
 from collections.abc import Callable, Collection
 
@@ -11,7 +11,7 @@ EVERYTHING = "*"
 CHECK_SECONDS = 5
 PAUSED = CloudError("paused", "All writes are paused. `tagfollow unpause` ends that.", "cancelled")
 HELD = CloudError(
-    "paused", "It, or what it belongs to, is paused. `tagfollow unpause` with that id ends it.", "cancelled"
+    "paused", "It, or something that it belongs to, is paused. `tagfollow unpause` with that id ends it.", "cancelled"
 )
 
 
@@ -20,7 +20,7 @@ class Pause(Stored, frozen=True):
 
 
 def paused(ledger: Ledger) -> set[str]:
-    """The ids of paused children, VMs, resource groups and subscriptions, and `EVERYTHING`."""
+    """Return the paused ids: resources, VMs, resource groups, subscriptions and `EVERYTHING`."""
     return {row.key for row in ledger.scan("pause")}
 
 
@@ -32,17 +32,17 @@ def unpause(ledger: Ledger, ids: Collection[str]) -> None:
     ledger.put("pause", dict.fromkeys(ids))
 
 
-def covers(switches: Collection[str], child: Child) -> bool:
-    """Whether one of these names the child, what it follows or is attached to, or what any of those lies in.
+def covers(ids: Collection[str], child: Child) -> bool:
+    """Return whether a paused id names the resource, something that it follows or is attached to, or a container.
 
-    An id that is a path, as on Azure, lies in each shorter path: its resource group and its subscription.
+    An Azure id is a path, and its prefixes are the ids of its resource group and its subscription.
     """
-    containers = tuple(f"{switch}/" for switch in switches if switch.startswith("/"))
-    return any(id in switches or id.startswith(containers) for id in child.lineage)
+    containers = tuple(f"{each}/" for each in ids if each.startswith("/"))
+    return any(id in ids or id.startswith(containers) for id in child.lineage)
 
 
 class Pauses:
-    """The switches as a run under way sees them: read again every few seconds."""
+    """The pauses as a run sees them. They are read again every few seconds."""
 
     def __init__(self, ledger: Ledger, now: Callable[[], float]) -> None:
         self._ledger, self._now = ledger, now
@@ -50,13 +50,13 @@ class Pauses:
         self._read_at: float | None = None
 
     def hold_everything(self) -> bool:
-        return EVERYTHING in self._switches()
+        return EVERYTHING in self._current()
 
     def hold(self, child: Child) -> bool:
-        switches = self._switches()
-        return bool(switches) and covers(switches, child)
+        ids = self._current()
+        return bool(ids) and covers(ids, child)
 
-    def _switches(self) -> set[str]:
+    def _current(self) -> set[str]:
         asked = self._now()
         if self._read_at is None or asked - self._read_at >= CHECK_SECONDS:
             self._paused, self._read_at = paused(self._ledger), asked

@@ -1,4 +1,4 @@
-"""The ledger in a SQLite file, for use without a deployment. One file serves many regions and subscriptions."""
+"""The ledger in a SQLite file, for use without a deployment. One file can serve many places."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ class SqliteLedger(Ledger):
             return {row.key: row for batch in batches(keys, _PAGE) for row in self._select(db, kind, batch)}
 
     def scan(self, kind: RowKind, start: str = "", stop: str = "") -> Iterator[Row]:
-        """Page by page, so that no lock is held while the caller works."""
+        """Read a page at a time, so that no lock is held while the caller works."""
         after = ""
         while True:
             with self._open() as db:
@@ -45,8 +45,9 @@ class SqliteLedger(Ledger):
             return {}
         with self._open(write=True) as db:
             keys = batches((swap.key for swap in swaps), _PAGE)
-            held = {row.key: row.revision for batch in keys for row in self._select(db, kind, batch)}
-            return self._write(db, kind, {swap.key: swap.body for swap in swaps if held.get(swap.key) == swap.revision})
+            stored = {row.key: row.revision for batch in keys for row in self._select(db, kind, batch)}
+            bodies = {swap.key: swap.body for swap in swaps if stored.get(swap.key) == swap.revision}
+            return self._write(db, kind, bodies)
 
     def put(self, kind: RowKind, bodies: Mapping[str, str | None]) -> None:
         if bodies:
@@ -71,7 +72,7 @@ class SqliteLedger(Ledger):
 
     @contextmanager
     def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction. Reading creates no file and changes none."""
+        """Open a transaction. A read neither creates the file nor changes it."""
         path = self._path if write or self._path.exists() else ":memory:"
         try:
             with closing(sqlite3.connect(path, timeout=LOCK_SECONDS, isolation_level=None)) as db:

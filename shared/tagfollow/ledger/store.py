@@ -1,4 +1,4 @@
-"""What the core needs from a store: rows of text by kind and key, with a conditional write."""
+"""The interface of a ledger's store: rows of text by kind and key, with a conditional write."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ class JournalRow(NamedTuple):
 
 
 class Ledger(Protocol):
-    """The ledger of one account and region, or one subscription. Reads are consistent. Trouble raises `CloudError`.
+    """The ledger of one place. Reads are strongly consistent, and every failure raises `CloudError`.
 
     A store inherits `announce` and `confirm`, unless it can write a record and its journal row in one call.
     """
@@ -41,32 +41,32 @@ class Ledger(Protocol):
     name: str
 
     def get(self, kind: RowKind, keys: Collection[str]) -> dict[str, Row]:
-        """Those that exist."""
+        """Return the rows that exist, by key."""
 
     def scan(self, kind: RowKind, start: str = "", stop: str = "") -> Iterator[Row]:
-        """All rows, or those from `start` to before `stop`, in a fixed order.
+        """Yield all rows, or those from `start` to before `stop`, in a fixed order.
 
-        For keys of letters, digits, `-` and `.`, that is the order of the text.
+        Keys that consist of letters, digits, `-` and `.` come in text order.
         """
 
     def swap(self, kind: RowKind, swaps: Sequence[Swap]) -> dict[str, str]:
-        """Write each row on condition of its revision. Gives the new revisions, leaving out the rows that had moved."""
+        """Write each row if its revision still matches. Return the new revisions of the rows that were written."""
 
     def put(self, kind: RowKind, bodies: Mapping[str, str | None]) -> None:
-        """Write or, for None, delete these rows whatever they hold."""
+        """Write these rows unconditionally. A body of None deletes its row."""
 
     def fits(self, body: str) -> bool:
-        """Whether the store can hold a row with this body. One that it cannot would fail its whole batch."""
+        """Return whether the store can hold this body. A row that is too large would fail its whole batch."""
         return True
 
     def announce(self, swaps: Sequence[Swap], entries: Sequence[JournalRow]) -> dict[str, str]:
-        """Swap children's records as `swap` does, and store the journal rows of those that had not moved."""
+        """Swap the records as `swap` does, and store the journal rows of those that were written."""
         revisions = self.swap("child", swaps)
         self.put("journal", {entry.key: entry.body for entry in entries if entry.child in revisions})
         return revisions
 
     def confirm(self, swaps: Sequence[Swap], entries: Sequence[JournalRow]) -> None:
-        """Swap children's records, and store every journal row, even if its record has moved or has no swap."""
+        """Swap the records, and store every journal row, even if its record lost the swap or has none."""
         self.swap("child", swaps)
         self.put("journal", {entry.key: entry.body for entry in entries})
 
@@ -84,7 +84,7 @@ S = TypeVar("S", bound=Stored)
 
 
 def decode(row: Row, kind: type[S]) -> S:
-    """A later format is refused as that, whether or not it happens to fit."""
+    """Decode a row. A row in a later format is refused as too new, whether or not it can be decoded."""
     try:
         body = _decoder(kind).decode(row.body)
     except msgspec.MsgspecError as error:
@@ -111,19 +111,19 @@ def too_new(version: int) -> CloudError:
 
 
 def ledger_error(name: str, cause: str, *, absent: bool = False) -> CloudError:
-    """Always worth another try, even a denial: work that was not recorded was not done."""
+    """Return an error that is always retried, even for a denial, because no work can be done without the ledger."""
     code = "ledger-absent" if absent else "ledger-unavailable"
     return CloudError(code, f"The ledger {name} cannot be used: {cause}", "transient")
 
 
 def too_large(name: str) -> CloudError:
     message = (
-        f"Its record is too large for the ledger {name}, so its tags were left alone. A record sheds earlier values"
-        " two hours after its last unanswered write; if this lasts, let fewer or shorter tags follow."
+        f"Its record is too large for the ledger {name}, so its tags were left alone. A record drops earlier values"
+        " two hours after its last unanswered write. If the error persists, let fewer or shorter tags follow."
     )
     return CloudError("ledger-row-too-large", message)
 
 
 def new_revision() -> str:
-    """Random, so that a row that was deleted and written again never has an old revision."""
+    """Return a random revision, so that a row that is deleted and written again never repeats an earlier one."""
     return os.urandom(8).hex()

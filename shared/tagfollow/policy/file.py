@@ -31,7 +31,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "pin.match": Filter.__struct_fields__,
     "accept": Accept.__struct_fields__,
 }
-# These delete or overwrite values that are not tagfollow's. A wrong guess at one, taken on trust, would lose data.
+# These settings delete or overwrite other people's values, so suggesting one for a typo could lose data.
 _NEVER_GUESSED = {"retire", "remove", "enforce", "pin", "copy", "mirror"} | {
     name for name in Policy.__struct_fields__ if name.startswith("refresh_")
 }
@@ -62,7 +62,7 @@ class PolicyText(NamedTuple):
 
 
 def given_policy(path: str | None = None) -> PolicyText | None:
-    """The file at `path`, or what the environment names."""
+    """Return the policy in the file at `path`, or else the one that the environment gives."""
     named, text = os.environ.get("TAGFOLLOW_POLICY"), os.environ.get("TAGFOLLOW_POLICY_TEXT")
     if named and text and not path:
         raise BadInput("TAGFOLLOW_POLICY and TAGFOLLOW_POLICY_TEXT are both set; unset one")
@@ -76,7 +76,7 @@ def _load(text: str, is_json: bool) -> dict[str, Any]:
     if not is_json and _DEEP_KEY.search(text):
         raise BadInput(TOO_DEEP)
     try:
-        settings = json.loads(text, object_pairs_hook=_once_each) if is_json else tomllib.loads(text)
+        settings = json.loads(text, object_pairs_hook=_refuse_duplicates) if is_json else tomllib.loads(text)
     except RecursionError:
         raise BadInput(TOO_DEEP) from None
     except ValueError as error:
@@ -94,7 +94,7 @@ def _check_roles(policy: Policy) -> None:
             raise BadInput(f"{setting}: unknown value {role!r}; {_advice(role, choosable_roles(), setting)}")
 
 
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
             raise BadInput(f"{key} is set twice")
@@ -127,7 +127,7 @@ def _convert(kind: type, value: Any) -> Patterns | Keys | Resources | Table:
 
 
 def _text(value: Any, name: str) -> str:
-    """A number is refused, not converted: 007, 1.10 and 1_000 would not reach the tag as they were typed."""
+    """Return the value if it is text. Converting a number such as 007 or 1.10 would change how it was typed."""
     if isinstance(value, dict):
         raise ValueError(f"{name} is a table where text belongs; a key that holds a dot needs quotes")
     if not isinstance(value, str):
@@ -138,8 +138,8 @@ def _text(value: Any, name: str) -> str:
 
 
 def _explain(error: str) -> str:
-    problem, _, place = error.partition(" - at ")
-    setting = place.rpartition("$")[2].strip(".`").replace("[...]", ".*")
+    problem, _, location = error.partition(" - at ")
+    setting = location.rpartition("$")[2].strip(".`").replace("[...]", ".*")
     if wrong := re.fullmatch(r"Object contains unknown field `(.*)`|Invalid enum value '?(.*?)'?", problem, re.DOTALL):
         name = wrong[1] or wrong[2] or ""
         advice = _advice(name, _CHOICES[re.sub(r"\[\d+]", "", setting)], setting)

@@ -1,4 +1,4 @@
-"""The policy: its settings, and what they say about one key or one parent."""
+"""The policy's settings, and what they mean for one key or one VM."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ _ACCOUNT = re.compile(r"\*|\d{12}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re
 
 
 def pin_id(name: str) -> str:
-    """A pinned resource's id in the ledger."""
+    """Return the id under which the ledger stores a pinned resource."""
     return pin_forms.form_of(name).ledger_id(name)
 
 
@@ -65,7 +65,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     def __post_init__(self) -> None:
         for name in filter(pin_forms.could_be_a_name, (name for entry in self.accept for name in entry.resources)):
-            raise ValueError(f"accept: {name!r} is not an id, so it would hold nothing; give the resource's id")
+            raise ValueError(f"accept: {name!r} is not an id, so it would match nothing; give the resource's id")
         for key in (key for pin in self.pin for key in pin.tags):
             is_reserved = key.lower().startswith((CONTROL, *pin_forms.RESERVED_PREFIXES))
             if is_reserved or self.protect.match(key) or self.retire.match(key):
@@ -81,11 +81,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
                 raise ValueError(f"defaults: {account!r} is not \"*\", an account's 12 digits or a subscription's id")
         if len(self._defaults) < len(self.defaults):
             raise ValueError("defaults: a subscription is named twice, since ids ignore case")
-        self._refuse_unsteady_filters()
+        self._refuse_pins_that_change_filters()
         self.key_spellings, self.value_spellings  # noqa: B018
 
-    def _refuse_unsteady_filters(self) -> None:
-        """If a pin could change what a filter reads, a resource could go in and out of it at every sweep."""
+    def _refuse_pins_that_change_filters(self) -> None:
+        """Refuse a pin that sets a key which a filter reads, or a resource could match on every other sweep."""
         read = {(type, key.lower()) for type, pins in self.filters.items() for pin in pins for key in pin.match.tags}
         written = [(pin_forms.type_of(id), tags) for id, tags in self.pinned.items()]
         written += [(type, dict(pin.tags)) for type, pins in self.filters.items() for pin in pins]
@@ -95,7 +95,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def pinned(self) -> dict[str, dict[str, str]]:
-        """The tags of the pins that name their resources, by resource id."""
+        """Return the tags of the pins that list their resources, by resource id."""
         tags: dict[str, dict[str, str]] = {}
         for pin in self.pin:
             for name in pin.resources or ():
@@ -110,7 +110,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def filters(self) -> dict[str, list[FilterPin]]:
-        """The pins that match their resources, by type in lower case."""
+        """Return the pins that have a filter, by lower-case resource type."""
         pins: dict[str, list[FilterPin]] = {}
         for pin in self.pin:
             if pin.match:
@@ -118,7 +118,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return pins
 
     def filters_on(self, id: str) -> list[FilterPin]:
-        """Those for this resource's type."""
+        """Return the filter pins for this resource's type."""
         return self.filters.get(pin_forms.type_of(id), []) if self.filters else []
 
     def matching(self, id: str, tags: Tags) -> list[FilterPin]:
@@ -126,7 +126,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def accepted(self) -> dict[str, list[Accept]]:
-        """By resource id."""
+        """Return the `[[accept]]` entries by resource id."""
         entries: dict[str, list[Accept]] = {}
         for entry in self.accept:
             for name in entry.resources:
@@ -143,7 +143,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def value_spellings(self) -> dict[str, Spellings]:
-        """By key, in lower case."""
+        """Return the `[values]` tables by lower-case key."""
         tables: dict[str, Spellings] = {}
         for key, entries in self.values.items():
             if wrong := [right for right in self.key_spellings.rights(key) if right.lower() != key.lower()]:
@@ -161,7 +161,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def inherited(self) -> dict[Container, Keys]:
-        """The containers that are inherited from, the later winning."""
+        """Return the keys to inherit from each container. A later container overrides an earlier one."""
         named: dict[Container, Keys] = {
             "subscription": self.inherit.subscription,
             "resource_group": self.inherit.resource_group,
@@ -170,7 +170,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @property
     def roles(self) -> tuple[Role, ...]:
-        """What a cloud is asked to read."""
+        """Return the roles to read from the cloud."""
         return (*self.follow, DETACHED) if self.detached_disks and not self.parents.narrow else self.follow
 
     @property
@@ -178,11 +178,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return any(account != EVERYWHERE for account in self.defaults)
 
     def defaults_in(self, account: str) -> list[Table]:
-        """The later wins."""
+        """Return the `[defaults]` tables for this account. A later table overrides an earlier one."""
         return [self._defaults[name] for name in (EVERYWHERE, account.lower()) if name in self._defaults]
 
     def right_values(self, key: str, value: str) -> tuple[str, ...]:
-        """Those of the key's `[values]` that this one matches."""
+        """Return the correct spellings in the key's `[values]` table that this value matches."""
         spellings = self.value_spellings.get(key.lower())
         return spellings.rights(value) if spellings else ()
 
@@ -205,28 +205,31 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return self.fill.match(key) and not self.enforce.match(key)
 
     def takes(self, key: str) -> bool:
-        """Whether the parent's value beats the child's own."""
+        """Return whether the VM's value overwrites the resource's own."""
         return self.enforce.match(key) or (self.mode != "merge" and not self.fill.match(key))
 
     def mirrors(self, key: str) -> bool:
-        """Whether the key goes from a child that should not have it, whoever wrote it."""
+        """Return whether to remove the key from a resource that should not have it, whoever wrote it."""
         return self.mode == "mirror" and self.travels(key) and not self.fills(key)
 
 
 def digest(policy: Policy) -> str:
-    """Settings at their defaults are left out, so that a release that adds one changes no digest."""
-    return hashlib.sha256(msgspec.json.encode(_plain(policy), order="sorted")).hexdigest()[:16]
+    """Return a short hash of the policy's settings, which ignores comments, layout and file format.
+
+    Settings at their defaults are left out, so that adding a setting to tagfollow changes no digest.
+    """
+    return hashlib.sha256(msgspec.json.encode(_changed_settings(policy), order="sorted")).hexdigest()[:16]
 
 
-def _plain(value: Any) -> Any:
+def _changed_settings(value: Any) -> Any:
     if isinstance(value, Struct):
-        fields = ((field, _plain(getattr(value, field.name))) for field in msgspec.structs.fields(value))
-        return {field.name: plain for field, plain in fields if plain != _plain(_default(field))}
+        fields = ((field, _changed_settings(getattr(value, field.name))) for field in msgspec.structs.fields(value))
+        return {field.name: plain for field, plain in fields if plain != _changed_settings(_default(field))}
     if isinstance(value, Patterns):
         return list(value.patterns)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, tuple) else value
+        return {key: _changed_settings(item) for key, item in value.items()}
+    return list(map(_changed_settings, value)) if isinstance(value, tuple) else value
 
 
 def _default(field: msgspec.structs.FieldInfo) -> Any:

@@ -1,7 +1,7 @@
-"""What a pin may name, or match.
+"""The resource ids that a pin may name, and the types that its filter may match.
 
-One policy file serves every cloud, and a function holds only its own cloud's package. It must still accept a pin for
-another cloud and refuse a misspelt one, so these forms are part of the file's format and do not come from a provider.
+One policy file serves every cloud, but a function has only its own cloud's package. It must still accept a pin for
+another cloud and refuse a misspelt one, so these forms belong to the file format and not to a provider.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import NamedTuple
 class Form(NamedTuple):
     description: str
     pattern: str
-    ledger_id: Callable[[str], str]  # the same for every way to name one resource
+    ledger_id: Callable[[str], str]  # gives the same id for every way to name one resource
 
 
 FORMS = (
@@ -32,9 +32,9 @@ FORMS = (
         str.lower,
     ),
 )
-RESERVED_PREFIXES = ("aws:",)  # of keys that some cloud lets nobody write
+RESERVED_PREFIXES = ("aws:",)  # keys that a cloud lets nobody write
 
-# What a filter may match, as ARNs name it, with its ids' prefix. Each has a call that tells untagged from missing.
+# The types that a filter may match, as ARNs name them, and their id prefixes. EC2 can list each, even if untagged.
 EC2_TYPES = {
     "elastic-ip": "eipalloc",
     "image": "ami",
@@ -67,7 +67,7 @@ def form_of(name: str) -> Form:
 
 
 def could_be_a_name(id: str) -> bool:
-    """`web-1` has the form of an EC2 id, but neither a known prefix nor an id's length."""
+    """Return whether the text is probably a name like `web-1`, with neither a known prefix nor an id's length."""
     prefix, _, digits = id.rpartition("-")
     return "/" not in id and prefix not in _BY_PREFIX and len(digits) not in (8, 17)
 
@@ -77,8 +77,8 @@ def is_arm_type(type: str) -> bool:
 
 
 def check_type(type: str) -> None:
-    if objection := _NEVER_LISTED.get(type.lower()):
-        raise ValueError(objection)
+    if reason := _NEVER_LISTED.get(type.lower()):
+        raise ValueError(reason)
     if type.lower() not in EC2_TYPES and not is_arm_type(type):
         raise ValueError(
             f"the type {type!r} is neither an ARM type, such as Microsoft.Network/virtualNetworks, "
@@ -87,7 +87,7 @@ def check_type(type: str) -> None:
 
 
 def type_of(id: str) -> str:
-    """Of an id in the ledger, as a filter would name it, in lower case. Empty where no filter can."""
+    """Return a ledger id's type in lower case, as a filter names it, or "" if no filter can match it."""
     if not id.startswith("/"):
         return _BY_PREFIX.get(id.rpartition("-")[0], "")
     _, found, path = id.partition("/providers/")

@@ -1,4 +1,4 @@
-"""A table of right spellings, each with patterns for the wrong ones: `[keys]`, or one key's `[values]`."""
+"""A `[keys]` or `[values]` table, which maps each correct spelling to patterns for the wrong ones."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -20,6 +20,6 @@ class Spellings:
                     raise ValueError(f"{setting}: {text} belongs to both {right} and {others[0]}; case is ignored")
 
     def _rights(self, text: str) -> tuple[str, ...]:
-        """The right spelling of each entry that it matches. A right spelling matches its own, in any case."""
+        """Return the correct spelling of each entry that the text matches, by a pattern or by differing in case."""
         lower = text.lower()
         return tuple(right for right, wrong in self._entries.items() if lower == right.lower() or wrong.match(text))

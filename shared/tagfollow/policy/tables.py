@@ -1,4 +1,4 @@
-"""The policy's tables, and the types that tell its reader how to check a value."""
+"""The policy's tables, and the marker types that tell the parser how to check a value."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -13,7 +13,7 @@ from .patterns import ALL, NONE, Patterns
 
 
 class Table(dict[str, str]):
-    """Text by key."""
+    """A table of text values."""
 
 
 class Templates(Table):
@@ -25,7 +25,7 @@ class Resources(tuple[str, ...]):
 
 
 class Keys(tuple[str, ...]):
-    """Named one by one, with no wildcard."""
+    """Keys that are named in full, without wildcards."""
 
 
 class Parents(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
@@ -36,7 +36,7 @@ class Parents(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def narrow(self) -> bool:
-        """Whether any VM could be left out."""
+        """Return whether these settings could leave out any VM."""
         by_group = self.resource_groups.patterns != ALL.patterns or self.exclude_resource_groups.patterns
         return bool(self.tags or self.exclude_tags or by_group)
 
@@ -58,7 +58,7 @@ def _has(tags: Tags, key: str, values: Patterns) -> bool:
 
 
 class Inherit(Struct, frozen=True, forbid_unknown_fields=True):
-    """The keys that children take from what their VM lies in."""
+    """The keys that resources inherit from their VM's subscription and resource group."""
 
     subscription: Keys = Keys()
     resource_group: Keys = Keys()
@@ -93,7 +93,7 @@ class Pin(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Accept(Struct, frozen=True, forbid_unknown_fields=True):
-    """A difference that is meant. The keys are left alone on these resources, and on the children of these VMs."""
+    """An intended difference. The keys are left alone on these resources, and on what follows these VMs."""
 
     resources: Resources
     keys: Patterns

@@ -1,4 +1,4 @@
-"""Values of `[tags.ROLE]`: text with {tag:KEY}, {vm}, {device} and {role}. A doubled brace is a brace."""
+"""The values of `[tags.ROLE]`, which may hold {tag:KEY}, {vm}, {device} and {role}. A doubled brace is literal."""
 
 import re
 
@@ -13,18 +13,18 @@ def check(template: str) -> None:
         known = name in ("vm", "device", "role") or (name.startswith("tag:") and name != "tag:")
         if not known and piece[0] not in ("{{", "}}"):
             raise ValueError(
-                f"{piece[0]} is no placeholder; use {{tag:KEY}}, {{vm}}, {{device}} or {{role}}, or double a brace"
+                f"{piece[0]} is not a placeholder; use {{tag:KEY}}, {{vm}}, {{device}} or {{role}}, or double a brace"
             )
 
 
 def keys_in(template: str) -> list[str]:
-    """Those of the VM's tags that it reads."""
+    """Return the keys of the VM's tags that the template reads."""
     names = (piece[1] or "" for piece in _PIECE.finditer(template))
     return [name[len("tag:") :] for name in names if name.lower().startswith("tag:")]
 
 
 def render(template: str, link: Link) -> str | None:
-    """None if it names a tag that the parent lacks, or a VM or device where there is none."""
+    """Fill in the template. Return None if it uses a tag, VM name or device that does not exist."""
 
     def fill(piece: re.Match[str]) -> str:
         if piece[1] is None:
@@ -42,7 +42,7 @@ def render(template: str, link: Link) -> str | None:
 
 
 def look_up(tags: Tags, name: str) -> str | None:
-    """A tag as a policy names it: in any case, though the exact spelling wins where AWS holds several."""
+    """Return a tag's value, ignoring the key's case. If AWS has the key in several cases, the exact one wins."""
     if name in tags:
         return tags[name]
     name = name.lower()

@@ -77,7 +77,7 @@ class Account:
 
 @pytest.fixture
 def account(aws, monkeypatch):
-    monkeypatch.setattr(api, "_PAUSE", 0)
+    monkeypatch.setattr(api, "_RETRY_SECONDS", 0)
     return Account(aws)
 
 

@@ -40,7 +40,7 @@ def test_it_gives_botocores_values_for_the_fields_that_it_reads(aws, fleet, oper
 
     light, full = aws.session().client("ec2"), aws.session().client("ec2")
     light.meta.events.register_first(f"before-parse.ec2.{operation}", as_ec2_sends_it)
-    replies.parse_lightly(light)
+    replies.use_fast_parser(light)
     ours, theirs = (client._make_api_call(operation, {}) for client in (light, full))
     del ours["ResponseMetadata"]
     shape = full.meta.service_model.operation_model(operation).output_shape
@@ -49,7 +49,7 @@ def test_it_gives_botocores_values_for_the_fields_that_it_reads(aws, fleet, oper
 
 def test_the_core_sees_the_same_either_way(aws, fleet, monkeypatch):
     light = Ec2(aws.session().client, 1).observe(fleet, ROLES)
-    monkeypatch.setattr(api, "parse_lightly", lambda client: None)
+    monkeypatch.setattr(api, "use_fast_parser", lambda client: None)
     full = Ec2(aws.session().client, 1).observe(fleet, ROLES)
     assert (light.children, light.parents) == (full.children, full.parents) and len(light.children) == 6
 

@@ -73,7 +73,7 @@ def test_a_disk_whose_call_passes_is_tagged_at_once_behind_any_number_of_denied_
 
 
 def test_a_volume_that_shares_its_call_with_denied_ones_gets_its_turn(aws, apply, monkeypatch):
-    monkeypatch.setattr(api, "REFUSALS_OF_A_RULE", 4)
+    monkeypatch.setattr(api, "REFUSALS_TO_PRESUME", 4)
     last = fleet(aws, 5, data=1)[-1]
     aws.fail(lambda call: call.write and list(call.resources) != [last], DENIED["aws"], None)
     tagged = [bool(apply(aws) and aws.tags(last)) for _ in range(3)]

@@ -272,7 +272,7 @@ def test_an_interfaces_event_comes_back_while_its_address_is_throttled(azure, po
     policy(ALL)
     azure.fail(lambda call: call.write and children["ip"] in call.resources, Refuse(429, "TooManyRequests"), None)
     event = sample("azure/nic-write.cloudevents") | {"subject": children["nic"]}
-    with pytest.raises(function.ComeBack):
+    with pytest.raises(function.Redeliver):
         ledger = SqliteLedger(tmp_path / "ledger.db", "")
         function.Function(azure.credential, azure.subscription, ledger).on_message(queue_message(event))
 
