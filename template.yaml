@@ -197,7 +197,7 @@ Resources:
       FunctionName: tagfollow-worker
       Description: Makes the tags right for each resource that the queue names.
       Role: !GetAtt Role.Arn
-      # It begins no write in the last quarter of this time, and returns the rest of its batch.
+      # The worker starts no write in the last quarter of this time, and requeues the rest of its batch.
       Timeout: 300
       Events:
         Queue:
@@ -222,7 +222,7 @@ Resources:
       Description: Plans the whole fleet and queues what needs work.
       Role: !GetAtt Role.Arn
       Timeout: 900
-      # The next run resumes from the cursor. A retried or late one could overlap it.
+      # No retries: the next scheduled run resumes the sweep, and a retried or late run could overlap it.
       EventInvokeConfig:
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 900
@@ -303,7 +303,7 @@ Resources:
                 Effect: Allow
                 Action: rbin:GetRule
                 Resource: !Sub 'arn:${AWS::Partition}:rbin:${AWS::Region}:${AWS::AccountId}:rule/*'
-              # The condition demands keys, since DeleteTags with no key deletes every tag.
+              # The condition requires keys, since DeleteTags without a key deletes every tag.
               - Sid: TagChildren
                 Effect: Allow
                 Action: ['ec2:CreateTags', 'ec2:DeleteTags']
@@ -320,8 +320,8 @@ Resources:
                 Condition:
                   'Null':
                     aws:TagKeys: 'false'
-              # The ARN of a snapshot or an image has no account. A cancelled expiry date comes off them under any
-              # policy.
+              # The ARN of a snapshot or an image has no account. Under any policy, a cancelled expiry date must be
+              # removable.
               - !If
                 - FollowsSnapshotOrImage
                 - Sid: TagSnapshots
@@ -334,7 +334,7 @@ Resources:
                     'Null':
                       aws:TagKeys: 'false'
                 - !Ref 'AWS::NoValue'
-              # Only a type's own call says whether a resource exists. Describe* would also reveal user data.
+              # Checking that a resource exists needs its type's own call. Describe* would also reveal user data.
               - !If
                 - HasEc2Pins
                 - Sid: ReadPinnedEc2Resources
@@ -384,8 +384,7 @@ Resources:
                   Action: !Ref 'PinFilterReads'
                   Resource: '*'
                 - !Ref 'AWS::NoValue'
-              # Limited by key. The filter's own tags cannot be a condition, since a key comes off when they no
-              # longer match.
+              # This is limited by key, not by the filter's tags, since a key is removed when those no longer match.
               - !If
                 - HasPinFilters
                 - Sid: TagFilteredTypes
@@ -437,7 +436,7 @@ Resources:
       # EventBridge cannot send to a queue that is encrypted with alias/aws/sqs.
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 345600
-      # Six of the worker's time-outs and its batching window, as Lambda advises.
+      # Lambda advises six times the worker's timeout, plus its batching window.
       VisibilityTimeout: 1802
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetters.Arn
@@ -523,7 +522,8 @@ Resources:
         - Id: queue
           Arn: !GetAtt 'Queue.Arn'
 
-  # Needs no trail. The volume is watched for a few minutes, and follows once it is attached.
+  # This event needs no trail. A new volume is checked for a few minutes, and tagged once it is
+  # attached.
   VolumeCreatedRule:
     Type: AWS::Events::Rule
     DependsOn: QueuePolicy
@@ -565,7 +565,7 @@ Resources:
         - Id: queue
           Arn: !GetAtt 'Queue.Arn'
 
-  # Instances only, so that our own writes to children start no loop.
+  # Only instances match, so that our own writes to other resources cannot start a loop.
   TagCallsRule:
     Type: AWS::Events::Rule
     DependsOn: QueuePolicy
@@ -603,7 +603,7 @@ Resources:
         - Id: queue
           Arn: !GetAtt 'Queue.Arn'
 
-  # It needs no trail, and comes when a new or copied AMI names all of its snapshots.
+  # This event needs no trail. It is sent once a new or copied AMI lists all of its snapshots.
   ImagesRule:
     Type: AWS::Events::Rule
     Condition: FollowsImage
@@ -635,7 +635,7 @@ Resources:
       EventSelectors:
         - {IncludeManagementEvents: true, ReadWriteType: WriteOnly}
 
-  # CloudFormation cannot delete a bucket that holds files. Left behind, this one empties itself.
+  # CloudFormation cannot delete a bucket that holds files. This one is kept, and its files expire.
   TrailBucket:
     Type: AWS::S3::Bucket
     Condition: CreatesTrail

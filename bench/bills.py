@@ -1,4 +1,4 @@
-"""Reading large bills, beside one bare DuckDB query. docs/performance.md has the method."""
+"""Reading large bills, compared with a bare DuckDB query. docs/performance.md describes the method."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from random import Random
 
-from measure import measure
+from measure import TAGFOLLOW, Row, measure
 
 RESOURCES = 50_000
 REPEATS = 5
@@ -69,7 +69,7 @@ total = sum(row[2] for row in duckdb.sql(query).fetchall())
 """
 
 
-def large_bills(tagfollow: Path) -> Iterator[tuple[str, str, float, float]]:
+def large_bills() -> Iterator[Row]:
     header = ",".join(LINE).encode() + b"\n"
     day, cost_of_a_day = _day()
 
@@ -77,22 +77,22 @@ def large_bills(tagfollow: Path) -> Iterator[tuple[str, str, float, float]]:
     with bill.open("wb") as file:
         file.writelines([header, *[day] * days])
     rounds = [[_seconds(code, days * cost_of_a_day) for code in (OURS, BARE)] for _ in range(REPEATS)]
-    ours, bare = map(min, zip(*rounds, strict=True))  # noise only ever adds
+    ours, bare = map(min, zip(*rounds, strict=True))  # noise only adds time
     figures = f"{ours:.2f} s against a bare DuckDB query's {bare:.2f} s, for {bill.stat().st_size / 2**20:.0f} MiB"
-    yield "A bill of a million lines: time", figures, ours / bare, 1.5
+    yield Row("A bill of a million lines: time", figures, ours / bare)
     bill.unlink()
 
     bill, days = Path("bill.csv.gz"), 10_000_000 // RESOURCES
     with bill.open("wb") as file:
         file.writelines([gzip.compress(header), *[gzip.compress(day)] * days])
-    cost = measure(tagfollow, "report", "aws", "--key", "CostCenter", "--costs", bill, "--format", "json")
+    cost = measure(TAGFOLLOW, "report", "aws", "--key", "CostCenter", "--costs", bill, "--format", "json")
     _check(json.loads(cost.output)["bill"]["total"], days * cost_of_a_day)
     figures = f"{cost.seconds:.0f} s for {days * len(day) / 2**30:.1f} GiB, gzipped"
-    yield "`report` on a bill of ten million lines: peak MiB", figures, cost.mebibytes, 1024
+    yield Row("`report` on a bill of ten million lines: peak MiB", figures, cost.mebibytes)
 
 
 def _day() -> tuple[bytes, Decimal]:
-    """A line for each resource, and their sum."""
+    """Return one day's lines, one for each resource, and their total cost."""
     chance, line = Random(1), ",".join(LINE.values()) + "\n"
     costs = [Decimal(chance.randrange(10**10)).scaleb(-10) for _ in range(RESOURCES)]
     text = "".join(line.format(number=number, cost=f"{cost:f}") for number, cost in enumerate(costs))
@@ -101,7 +101,7 @@ def _day() -> tuple[bytes, Decimal]:
 
 def _seconds(code: str, expected: Decimal) -> float:
     timed = f"from time import perf_counter as now{code}print(now() - start, total)"
-    *_, seconds, total = measure(sys.executable, "-c", timed).output.split()  # the bare query may draw a bar first
+    *_, seconds, total = measure(sys.executable, "-c", timed).output.split()  # the bare query may print a progress bar
     _check(total, expected)
     return float(seconds)
 

@@ -1,6 +1,6 @@
-"""What one run of a command costs.
+"""Measuring one run of a command, and printing a row of results.
 
-Linux counts a parent's memory in its child's peak, so this small file starts the command, not the benchmark.
+Linux counts a parent's memory in its child's peak, so the command is started by this small script.
 """
 
 import json
@@ -8,7 +8,19 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+TAGFOLLOW = Path(sys.executable).with_name("tagfollow")
+
+
+class Row(NamedTuple):
+    work: str
+    measured: str
+    result: float  # a ratio within this run, a count or a size; lower is better
+
+    def __str__(self) -> str:
+        return f"| {self.work} | {self.measured} | {self.result:.3g} |"
 
 
 class Cost(NamedTuple):

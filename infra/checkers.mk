@@ -1,4 +1,4 @@
-# Others' tools that judge what is deployed. Each pins its own dependencies, so each has its own environment.
+# Third-party tools that check what is deployed. Each pins its own dependencies, so each has its own environment.
 CHECKERS ?= $(HOME)/.cache/tagfollow
 AZ_HOME := $(CHECKERS)/az-2.91.0
 PARLIAMENT_HOME := $(CHECKERS)/parliament-1.6.4

@@ -1,4 +1,4 @@
-"""Rewrites the marked parts of template.yaml from the files in shared/. README.md describes them."""
+"""Regenerates the marked parts of template.yaml from the files in shared/. README.md describes them."""
 
 import re
 import sys
@@ -23,15 +23,15 @@ class Call(NamedTuple):
 NO_VALUE = Call("Ref", "AWS::NoValue")
 
 
-def _each_between(prefix: str, parameter: str, suffix: str = "") -> Call:
-    """CloudFormation cannot map over a list, and Join's delimiter must be a literal. So the delimiter carries both."""
+def _wrap_each(prefix: str, parameter: str, suffix: str = "") -> Call:
+    """Add a prefix and a suffix to each item. CloudFormation cannot map over a list, so Join's delimiter holds both."""
     joined = Call("Join", [f"{suffix},{prefix}", Call("Ref", parameter)])
     return Call("Split", [",", Call("Sub", [prefix + "${Rest}" + suffix, {"Rest": joined}])])
 
 
 ARN_LISTS = {
-    "${PinnedEc2Arns}": _each_between("arn:*:ec2:*:*:*/", "PinnedEc2Ids"),
-    "${PinFilterArns}": _each_between("arn:*:ec2:*:*:", "PinFilterTypes", "/*"),
+    "${PinnedEc2Arns}": _wrap_each("arn:*:ec2:*:*:*/", "PinnedEc2Ids"),
+    "${PinFilterArns}": _wrap_each("arn:*:ec2:*:*:", "PinFilterTypes", "/*"),
 }
 
 
@@ -65,7 +65,7 @@ def _replace_part(template: str, name: str, text: str) -> str:
 
 
 def _with_pseudo_parameters(source: str) -> str:
-    """Terraform cannot read a placeholder with "::" in it, so the shared files leave out "AWS::"."""
+    """Add the "AWS::" that the shared files leave out, because Terraform cannot read it in a placeholder."""
     return re.sub(r"\$\{(Partition|Region|AccountId)}", r"${AWS::\1}", source)
 
 
@@ -105,7 +105,7 @@ def _item(item: str | dict[str, str]) -> Any:
 
 
 def _resolved(value: Any) -> Any:
-    """With a call in place of each string that has a placeholder."""
+    """Return the value with each string that has a placeholder replaced by an intrinsic function."""
     if isinstance(value, dict):
         return {key: _resolved(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -124,10 +124,10 @@ def _comment(entry: dict[str, Any]) -> str:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Lays YAML out as the rest of the template is."""
+    """Writes YAML in the same layout as the rest of the template."""
 
     def ignore_aliases(self, data: Any) -> bool:
-        return True  # CloudFormation takes none
+        return True  # CloudFormation does not accept aliases
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)

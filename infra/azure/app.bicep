@@ -13,7 +13,7 @@ param settings object
 
 var hostSettings = {
   AZURE_CLIENT_ID: clientId
-  // Whole addresses, because __accountName assumes the public cloud.
+  // These are full addresses, because __accountName assumes the public cloud.
   AzureWebJobsStorage__blobServiceUri: storageEndpoints.blob
   AzureWebJobsStorage__queueServiceUri: storageEndpoints.queue
   AzureWebJobsStorage__tableServiceUri: storageEndpoints.table

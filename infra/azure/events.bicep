@@ -36,7 +36,7 @@ var childFilters = [
   { key: 'data.operationName', operatorType: 'StringIn', values: empty(childOperations) ? ['none'] : childOperations }
 ]
 
-// Any resource's tags are written by the same operation, so a container is told by having no provider in its id.
+// One operation writes every resource's tags. A group or subscription is recognised by having no provider in its id.
 var groupFilters = [
   {
     key: 'data.operationName'

@@ -15,7 +15,7 @@ param pinFilterTypes string[]
 
 // A tag write can answer 202, and is then polled under `locations` at the resource's own provider.
 // Azure cannot limit tags/write to a resource type. The alternative, disks/write, could change the disk itself.
-// A pin of a type that can also be a child is read as that type, and any other through the Tags API.
+// A pinned resource of a type that can follow a VM is read as that type, and any other through the Tags API.
 var needs = loadJsonContent('shared/actions.json')
 
 var actions = union(

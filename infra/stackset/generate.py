@@ -1,7 +1,7 @@
 """Writes the StackSet's templates from template.yaml. It runs on a Python that has SAM's translator.
 
 member.json is what each account gets, expanded here because a service-managed StackSet refuses transforms.
-stackset.json holds the StackSet, and hands each of its parameters on to the members.
+stackset.json holds the StackSet, and passes each of its parameters on to the members.
 """
 
 import json

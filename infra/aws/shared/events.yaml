@@ -17,7 +17,7 @@ instance-tags:
       resource-type: [instance]
 
 volume-created:
-  Why: Needs no trail. The volume is watched for a few minutes, and follows once it is attached.
+  Why: This event needs no trail. A new volume is checked for a few minutes, and tagged once it is attached.
   Pattern:
     source: [aws.ec2]
     detail-type: [EBS Volume Notification]
@@ -44,7 +44,7 @@ calls:
         - FollowsImage: CopyImage
 
 tag-calls:
-  Why: Instances only, so that our own writes to children start no loop.
+  Why: Only instances match, so that our own writes to other resources cannot start a loop.
   Pattern:
     source: [aws.ec2]
     detail-type: [AWS API Call via CloudTrail]
@@ -67,7 +67,7 @@ snapshots:
 
 images:
   When: FollowsImage
-  Why: It needs no trail, and comes when a new or copied AMI names all of its snapshots.
+  Why: This event needs no trail. It is sent once a new or copied AMI lists all of its snapshots.
   Pattern:
     source: [aws.ec2]
     detail-type: [EC2 AMI State Change]

@@ -59,7 +59,7 @@
     - arn:${Partition}:rbin:${Region}:${AccountId}:rule/*
 
 - Sid: TagChildren
-  Why: The condition demands keys, since DeleteTags with no key deletes every tag.
+  Why: The condition requires keys, since DeleteTags without a key deletes every tag.
   Action: [ec2:CreateTags, ec2:DeleteTags]
   Resource:
     - arn:${Partition}:ec2:${Region}:${AccountId}:volume/*
@@ -70,7 +70,7 @@
 
 - Sid: TagSnapshots
   When: FollowsSnapshotOrImage
-  Why: The ARN of a snapshot or an image has no account. A cancelled expiry date comes off them under any policy.
+  Why: The ARN of a snapshot or an image has no account. Under any policy, a cancelled expiry date must be removable.
   Action: [ec2:CreateTags, ec2:DeleteTags]
   Resource:
     - arn:${Partition}:ec2:${Region}::snapshot/*
@@ -80,7 +80,7 @@
 
 - Sid: ReadPinnedEc2Resources
   When: HasEc2Pins
-  Why: Only a type's own call says whether a resource exists. Describe* would also reveal user data.
+  Why: Checking that a resource exists needs its type's own call. Describe* would also reveal user data.
   Action:
     - ec2:DescribeAddresses
     - ec2:DescribeImages
@@ -117,7 +117,7 @@
 
 - Sid: TagFilteredTypes
   When: HasPinFilters
-  Why: Limited by key. The filter's own tags cannot be a condition, since a key comes off when they no longer match.
+  Why: This is limited by key, not by the filter's tags, since a key is removed when those no longer match.
   Action: [ec2:CreateTags, ec2:DeleteTags]
   Resource: ${PinFilterArns}
   Condition:

@@ -3,7 +3,7 @@ locals {
 
   patterns = { for name, rule in local.events : name => rule.Pattern if local.conditions[try(rule.When, "Always")] }
 
-  # For each pattern that names API calls, those that are on. An item is a name, or { CONDITION = name }.
+  # The enabled API calls of each pattern that lists some. An item is a name, or { CONDITION = name }.
   calls = {
     for name, pattern in local.patterns : name => {
       eventName = flatten([

@@ -1,6 +1,6 @@
 locals {
   functions = {
-    # The worker begins no write in the last quarter of its time, and returns the rest of its batch.
+    # The worker starts no write in the last quarter of its time, and requeues the rest of its batch.
     worker  = { timeout = 300, description = "Makes the tags right for each resource that the queue names." }
     sweeper = { timeout = 900, description = "Plans the whole fleet and queues what needs work." }
   }
@@ -65,7 +65,7 @@ resource "aws_lambda_event_source_mapping" "worker" {
   }
 }
 
-# The next run resumes from the cursor. A retried or late one could overlap it.
+# No retries: the next scheduled run resumes the sweep, and a retried or late run could overlap it.
 resource "aws_lambda_function_event_invoke_config" "sweeper" {
   function_name                = aws_lambda_function.this["sweeper"].function_name
   maximum_retry_attempts       = 0

@@ -21,7 +21,7 @@ locals {
 
   shared = "${path.module}/../../aws/shared"
 
-  # The conditions that the shared files name, as template.yaml defines them. Always is for what names none.
+  # The conditions that the shared files name, as template.yaml defines them. Always applies where they name none.
   conditions = {
     Always                 = true
     FollowsNic             = var.follow_nic

@@ -18,7 +18,7 @@ locals {
       { Effect = "Allow" },
       { for key, value in right : key => value if !contains(["When", "Why"], key) },
       {
-        # Keeps the items that are on. An item is a string, or { CONDITION = string }.
+        # Keep the enabled items. An item is a string, or { CONDITION = string }.
         for key in ["Action", "Resource"] : key => flatten([
           for item in right[key] :
           [for condition, value in try({ Always = tostring(item) }, item) : value if local.conditions[condition]]

@@ -3,7 +3,7 @@ locals {
 
   settings = {
     AZURE_CLIENT_ID = local.client_id
-    # Whole addresses, because __accountName assumes the public cloud.
+    # These are full addresses, because __accountName assumes the public cloud.
     AzureWebJobsStorage__blobServiceUri       = azurerm_storage_account.this.primary_blob_endpoint
     AzureWebJobsStorage__queueServiceUri      = azurerm_storage_account.this.primary_queue_endpoint
     AzureWebJobsStorage__tableServiceUri      = azurerm_storage_account.this.primary_table_endpoint
@@ -94,7 +94,7 @@ resource "terraform_data" "keyless" {
 }
 
 # The provider's zip_deploy_file posts to an endpoint that Flex Consumption lacks.
-# Unless it is told not to, az has Azure build a Python app again, and the bundle is already complete.
+# By default az asks Azure to build a Python app again, but the bundle is already complete.
 resource "terraform_data" "code" {
   triggers_replace = filesha256(var.bundle_path)
 
