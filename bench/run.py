@@ -139,7 +139,7 @@ def help_page(bench: Bench) -> Iterator[Row]:
 def main(custodian: str, *only: str) -> None:
     every = sweeps, event, cold_start, scale_aws, scale_azure, journal, azure_first_sync, bills, help_page
     parts = {part.__name__: part for part in every}
-    print("| Work | Measured | Result |\n---|---|---|")
+    print("| Work | Measured | Result |\n|---|---|---|")
     for name in only or parts:
         with (
             AwsSandbox() as aws,

@@ -9,8 +9,15 @@ from tagfollow.policy.model import Policy
 from tagfollow.policy.pin_forms import EC2_TYPES
 
 SETTABLE = (
-    *("MaxConcurrency", "Rate", "SettleSeconds", "CreateTrail", "CreateDashboard", "AlarmTopicArn"),
-    *("SweepAlarmHours", "LogRetentionDays", "PermissionsBoundaryArn"),
+    "MaxConcurrency",
+    "Rate",
+    "SettleSeconds",
+    "CreateTrail",
+    "CreateDashboard",
+    "AlarmTopicArn",
+    "SweepAlarmHours",
+    "LogRetentionDays",
+    "PermissionsBoundaryArn",
 )
 # Each switch adds the events and permissions that following one role needs.
 SWITCHES = {"FollowNic": "nic", "FollowIp": "ip", "FollowSnapshot": "snapshot", "FollowImage": "image"}

@@ -29,9 +29,14 @@ RECIPE = bundle.Recipe(
 )
 # The template's parameters that --set may give, with their types.
 SETTABLE = {
-    **dict.fromkeys(("resourceGroupName", "rate"), "string"),
-    **dict.fromkeys(("maxConcurrency", "settleSeconds", "sweepAlarmHours", "logRetentionDays"), "int"),
-    **dict.fromkeys(("operatorPrincipalIds", "actionGroupIds"), "string[]"),
+    "resourceGroupName": "string",
+    "maxConcurrency": "int",
+    "rate": "string",
+    "settleSeconds": "int",
+    "sweepAlarmHours": "int",
+    "logRetentionDays": "int",
+    "operatorPrincipalIds": "string[]",
+    "actionGroupIds": "string[]",
     "lockLedger": "bool",
     "tags": "object",
 }

@@ -15,8 +15,14 @@ from .programs import ROOT, UV, run, temporary_folder
 PYTHON = "3.13"
 # Paths within a package that no function imports. An import-linter contract in pyproject.toml keeps that true.
 COMMAND_ONLY = (
-    *("analysis", "deploy", "monitor.py", "provider.py", "scopes.py"),
-    *("ledger/copying.py", "ledger/history.py", "ledger/sqlite.py"),
+    "analysis",
+    "deploy",
+    "ledger/copying.py",
+    "ledger/history.py",
+    "ledger/sqlite.py",
+    "monitor.py",
+    "provider.py",
+    "scopes.py",
 )
 
 
