@@ -49,13 +49,13 @@ class _Commands(UserDict[str, Any]):
 )
 @click.version_option(__version__, prog_name="tagfollow")
 def cli() -> None:
-    """Tags on a virtual machine follow it onto its disks, on AWS and Azure.
+    """Copy each virtual machine's tags onto its disks, on AWS and Azure.
 
     \b
     Examples:
       tagfollow demo                            see it work; needs no account
       tagfollow plan aws --all-regions          see the drift; changes nothing
-      tagfollow report aws --key CostCenter     see whose each disk is
+      tagfollow report aws --key CostCenter     see disk cost by tag value
       tagfollow apply aws --region eu-west-1    approve and fix the drift
       tagfollow deploy aws --policy tags.toml   keep it fixed
       tagfollow explain vol-0a1b2c3d4e5f60011   what changed this disk's tags?

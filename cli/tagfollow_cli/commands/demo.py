@@ -8,7 +8,7 @@ from tagfollow.errors import BadInput
 @click.command()
 @click.pass_context
 def demo(context: click.Context) -> None:
-    """Watch both functions work against local clouds. It needs no account."""
+    """Run both functions against simulated local clouds. It needs no account."""
     try:
         from tagfollow_cli.demo import run
     except ModuleNotFoundError as error:

@@ -51,7 +51,7 @@ STACKSET = click.option("--stackset", "as_stackset", is_flag=True, help="AWS: on
 @click.option("--trail", is_flag=True, help="AWS: add a CloudTrail trail where none is logging.")
 @STACKSET
 @click.option("--unit", "units", multiple=True, metavar="ID", help="The StackSet's organisational unit. Repeatable.")
-@click.option("--plan-role", metavar="NAME", help="The role as which a StackSet's plan reads each account.")
+@click.option("--plan-role", metavar="NAME", help="The role to assume in each account for a StackSet's plan.")
 @click.option("--location", metavar="NAME", help="Azure, the first time: a region with the Flex Consumption plan.")
 @click.option("--workspace", metavar="ID", help="Azure: an existing Log Analytics workspace to log to.")
 @click.option("--plan/--no-plan", default=True, help="Show the policy's plan first.")
@@ -66,9 +66,9 @@ STACKSET = click.option("--stackset", "as_stackset", is_flag=True, help="AWS: on
 )
 @options.YES
 def deploy(cloud: Provider, policy_file: str, paused: bool, probe: bool, wait: int, yes: bool, **given: Any) -> None:
-    """Show the plan, ask, deploy or upgrade the functions, and check that they work.
+    """Deploy or upgrade the functions. It first shows the plan and asks, and then checks that they work.
 
-    If one region or subscription fails, the others go on. Run the same command again to finish.
+    If one region or subscription fails, the others continue. Run the same command again to finish.
 
     \b
     Examples:
@@ -91,7 +91,7 @@ def deploy(cloud: Provider, policy_file: str, paused: bool, probe: bool, wait: i
 @click.option("--delete-ledger", is_flag=True, help="Delete the ledger too, which undo and release need.")
 @options.YES
 def remove(cloud: Provider, parameters: dict[str, str], delete_ledger: bool, yes: bool, **given: Any) -> None:
-    """List what a deployment made, ask, and delete it. Tags and the ledger are kept.
+    """Delete a deployment, after listing its resources and asking. Tags and the ledger are kept.
 
     \b
     Examples:

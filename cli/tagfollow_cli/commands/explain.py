@@ -25,10 +25,10 @@ from .options import Options
 @options.POLICY
 @options.formats()
 def explain(resource_id: str, **given: Any) -> None:
-    """Say whose each tag of a disk is, why, and which run changed it.
+    """Show who manages each tag of a resource, why, and which run changed it.
 
-    Given a VM, it explains everything that follows it. A unique name, with --region or --subscription, or an Azure
-    portal address stands for the id.
+    Given a VM, it explains every resource that gets the VM's tags. A unique name, with --region or
+    --subscription, or an Azure portal URL can replace the id.
 
     \b
     Example:

@@ -32,7 +32,7 @@ def ledger() -> None:
 @click.argument("destination", metavar="TO")
 @options.PLACES
 def copy_ledger(source: str, destination: str, **given: Any) -> None:
-    """Copy records, journal and pauses. Rows that TO already has are kept.
+    """Copy a ledger's records, journal and pauses. Rows that TO already has are kept.
 
     FROM and TO are each dynamodb:TABLE, an Azure table's URL or a SQLite file.
 

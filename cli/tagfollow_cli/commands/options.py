@@ -51,16 +51,16 @@ CLOUD = click.argument(
 )
 IDENTITY = _all(
     _many("--profile", "profiles", "NAME", "An AWS profile."),
-    _many("--assume-role", "assume_roles", "ARN", "An AWS role to work as."),
+    _many("--assume-role", "assume_roles", "ARN", "An AWS role to assume."),
 )
 PLACES = _all(
     _many("--region", "regions", "NAME", "An AWS region; by default the configured one."),
     click.option("--all-regions", is_flag=True, help="Every region that the account has enabled."),
     IDENTITY,
-    click.option("--all-accounts", metavar="ROLE", help="Every account of the organisation, as the role of this name."),
+    click.option("--all-accounts", metavar="ROLE", help="Every account in the organisation, assuming this role."),
     _many("--subscription", "subscriptions", "ID|NAME", "An Azure subscription; by default the only one."),
     click.option("--all-subscriptions", is_flag=True, help="Every subscription that you can see."),
-    _many("--management-group", "management_groups", "ID", "Every subscription under it, at any depth."),
+    _many("--management-group", "management_groups", "ID", "Every subscription in this group, at any depth."),
 )
 LEDGER = click.option(
     "--ledger",
@@ -69,7 +69,9 @@ LEDGER = click.option(
     metavar="WHERE",
     help="dynamodb:TABLE, an Azure table's URL or a SQLite file; by default the deployment's.",
 )
-POLICY = click.option("--policy", metavar="FILE", help="TOML or JSON; by default TAGFOLLOW_POLICY, or the ledger's.")
+POLICY = click.option(
+    "--policy", metavar="FILE", help="A TOML or JSON policy; by default TAGFOLLOW_POLICY, or the deployment's."
+)
 RATE = click.option(
     "--rate",
     type=click.FloatRange(0.01, 1000),
@@ -77,7 +79,7 @@ RATE = click.option(
     help="The share of the cloud's published request rate to use; by default TAGFOLLOW_RATE, or 0.5.",
 )
 FOLLOW = click.option(
-    "--follow", "roles", multiple=True, type=click.Choice(choosable_roles()), help="These roles, not the policy's."
+    "--follow", "roles", multiple=True, type=click.Choice(choosable_roles()), help="Override the policy's `follow`."
 )
 FLEET = _all(
     CLOUD,
@@ -89,13 +91,13 @@ FLEET = _all(
     POLICY,
     RATE,
     formats("csv", "html", "markdown"),
-    click.option("--verbose", "-v", is_flag=True, help="Show every row in the table."),
+    click.option("--verbose", "-v", is_flag=True, help="List every row instead of a summary."),
 )
 TAKING = _all(
     _many("--take-over", "take_over", "PATTERN", "Replace a disk's own value for keys that match."),
     click.option("--resume", is_flag=True, help="Try contested and undone keys again."),
 )
-YES = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+YES = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
 class Options(ScopeOptions, frozen=True):

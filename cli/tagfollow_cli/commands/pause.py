@@ -28,10 +28,10 @@ from .options import Options
 @options.LEDGER
 @options.POLICY
 def pause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
-    """Stop every write, or those to one disk, VM, resource group or subscription.
+    """Stop all tag writes, or only those to one disk, VM, resource group or subscription.
 
     It takes effect within seconds and needs no redeployment. `undo` and `release` still work. A unique name or an Azure
-    portal address stands for the id.
+    portal URL can replace the id.
 
     \b
     Examples:
@@ -60,7 +60,7 @@ def pause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
 def unpause(cloud: Provider, resource_id: str | None, **given: Any) -> None:
     """End a pause. The next sweep catches up, except for undone keys, which wait for `apply --resume`.
 
-    RESOURCE_ID is what `pause` takes, or anything that is listed as paused. Without it, this ends the general pause,
+    RESOURCE_ID is anything that `pause` accepts or lists as paused. Without it, this ends the general pause,
     and lists what stays paused.
     """
     chosen, text = Options(**given), pauses.EVERYTHING if resource_id is None else resource_id

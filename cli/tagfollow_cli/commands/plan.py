@@ -24,7 +24,7 @@ from .saved_plans import apply_plan, save_plan
     "--fail-on",
     multiple=True,
     type=click.Choice(gate.FAIL_ON),
-    help="Exit 3 on such a finding, a held key, a backup warning or an unmatched setting. Repeatable.",
+    help="Exit 3 on a finding of this kind, a held key, a backup warning or an unmatched setting. Repeatable.",
 )
 def plan(
     cloud: Provider,
@@ -35,7 +35,7 @@ def plan(
     fail_on: tuple[str, ...],
     **given: Any,
 ) -> None:
-    """Show the drift and what would change. It only reads, and needs no deployment.
+    """Show the tag changes that `apply` would make. It changes nothing, and needs no deployment.
 
     \b
     Examples:
@@ -58,14 +58,14 @@ def plan(
 @click.command()
 @options.FLEET
 @options.TAKING
-@click.option("--plan", "saved", metavar="FILE", help="Make the changes that `plan --out` saved and no other, unasked.")
+@click.option("--plan", "saved", metavar="FILE", help="Make only the changes that `plan --out` saved, without asking.")
 @options.YES
 def apply(
     cloud: Provider, take_over: tuple[str, ...], resume: bool, saved: str | None, yes: bool, **given: Any
 ) -> None:
-    """Show the plan, ask, and make the changes.
+    """Show the plan, ask for approval, and make the changes.
 
-    It also records the tags that already match, so that they follow from now on. After Ctrl-C, run it again.
+    It also records the tags that already match, so that later changes to the VM reach them. After Ctrl-C, run it again.
 
     \b
     Examples:

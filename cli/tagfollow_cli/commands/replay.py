@@ -20,7 +20,7 @@ from .options import Options
 @options.RATE
 @options.formats("csv", "html", "markdown")
 def replay(events: tuple[str, ...], dry_run: bool, **given: Any) -> None:
-    """Do what the function does with these events.
+    """Handle saved events as a deployed function would.
 
     Each EVENT is a file, a folder, or - for standard input. The cloud, and the region or subscription, are read from
     the event. A scheduled event sweeps the whole fleet.

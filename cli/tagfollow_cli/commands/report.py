@@ -32,7 +32,7 @@ from .options import Options
 def report(
     cloud: Provider, key: str, costs: tuple[str, ...], take_over: tuple[str, ...], resume: bool, **given: Any
 ) -> None:
-    """Show whose each disk's bill is, now and after apply, and why the rest is nobody's. It only reads.
+    """Show disk cost by tag value, now and after apply, and why some of it is unallocated. It changes nothing.
 
     \b
     Examples:

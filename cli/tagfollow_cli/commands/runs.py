@@ -16,7 +16,7 @@ from tagfollow.runtime.requests import moment
 from tagfollow_cli.fleet.connection import say_what_is_left_out
 from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.render.output import exit_with_failures
-from tagfollow_cli.render.runs import change_line, run_line
+from tagfollow_cli.render.runs import change_line, run_lines
 from tagfollow_cli.text import plain
 
 from . import options
@@ -71,10 +71,9 @@ def runs(cloud: Provider, run: str | None, since: str | None, **given: Any) -> N
     say_what_is_left_out(fleet.ledgers)
     report = fleet.each(read)
     names = report.place_names
-    rows: list[PastChange] | list[Run] = changes if run else listed.newest_first()
-    lines = (
-        run_line(row, names) if isinstance(row, Run) else f"{plain(row.resource)}  {change_line(row)}" for row in rows
-    )
+    newest_first = listed.newest_first()
+    rows: list[PastChange] | list[Run] = changes if run else newest_first
+    lines = (f"{plain(row.resource)}  {change_line(row)}" for row in changes) if run else run_lines(newest_first, names)
     sheet = chain([(PastChange if run else Run).__struct_fields__], map(astuple, rows))
     data = {"version": 1, "changes" if run else "runs": rows, "failures": report.failures, "place_names": names}
     chosen.output.show(data, lines if rows else ["The journal has no such changes."], sheet)

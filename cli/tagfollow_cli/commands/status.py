@@ -17,7 +17,7 @@ from .options import Options
 
 @click.command()
 @options.CLOUD
-@click.option("--probe", is_flag=True, help="Also ask the function what it may read and write. No tag changes.")
+@click.option("--probe", is_flag=True, help="Also ask the function what it may read and write. This changes no tags.")
 @click.option(
     "--wait",
     type=click.IntRange(0, 3600),
@@ -28,9 +28,9 @@ from .options import Options
 @options.LEDGER
 @options.formats()
 def status(cloud: Provider, probe: bool, wait: int | None, **given: Any) -> None:
-    """Say whether each deployment is working. Exit 3 on a problem.
+    """Check that each deployment is working. Exit 3 if there is a problem.
 
-    It only reads, apart from the message that --probe puts on the queue. Run that first after a deployment.
+    It changes nothing, although --probe puts one message on the queue. Use --probe after each deployment.
 
     \b
     Examples:

@@ -24,7 +24,7 @@ from .runs import period
 @click.command()
 @options.FLEET
 @click.argument("run", required=False)
-@click.option("--since", metavar="TIME", help="Every change since 30m, 2h, 7d or an ISO time, in place of RUN.")
+@click.option("--since", metavar="TIME", help="Every change since 30m, 2h, 7d or an ISO time, instead of RUN.")
 @click.option("--key", "keys", multiple=True, metavar="PATTERN", help="Only keys that match. Repeatable.")
 @click.option("--value", metavar="TEXT", help="Only the writes of exactly this value.")
 @options.YES
@@ -37,9 +37,10 @@ def undo(
     yes: bool,
     **given: Any,
 ) -> None:
-    """Put back what a run replaced, wherever tagfollow's value still stands.
+    """Revert a run's changes, except to tags that have been changed since.
 
-    RUN is any run that `tagfollow runs` lists, a function's too. Undone keys stay as they are until `apply --resume`.
+    RUN is any run that `tagfollow runs` lists, including a function's. Undone keys stay as they are until
+    `apply --resume`.
 
     \b
     Examples:
@@ -70,7 +71,7 @@ def undo(
 @options.FLEET
 @options.YES
 def release(cloud: Provider, yes: bool, **given: Any) -> None:
-    """Remove the tags that tagfollow added, on detached disks too.
+    """Remove the tags that tagfollow added, including those on detached disks.
 
     Pause first, or a deployment adds them again.
 

@@ -1,9 +1,9 @@
 """The journal's runs and changes as lines of text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tagfollow.ledger.history import PastChange, Run
-from tagfollow_cli.text import count, plain, shown, shown_value
+from tagfollow_cli.text import aligned, count, plain, shown, shown_value
 
 
 def change_line(row: PastChange) -> str:
@@ -13,10 +13,14 @@ def change_line(row: PastChange) -> str:
     return f"{row.time}  {change}  ({row.reason}{state}; {plain(row.trigger)}, run {plain(row.run)}){event}"
 
 
-def run_line(row: Run, place_names: Mapping[str, str]) -> str:
+def run_lines(runs: Iterable[Run], place_names: Mapping[str, str]) -> Iterator[str]:
+    yield from aligned([(plain(run.run), plain(run.trigger), _summary(run, place_names)) for run in runs])
+
+
+def _summary(row: Run, place_names: Mapping[str, str]) -> str:
     places = ", ".join(place_names.get(place, place) for place in row.places)
     keys = ", ".join(map(shown, row.keys[:5])) + (", …" if row.keys[5:] else "")
     refused = f", {row.refused:,} refused" if row.refused else ""
     unconfirmed = f", {row.unconfirmed:,} unconfirmed" if row.unconfirmed else ""
     extent = f"{count(row.changes, 'change')} on {count(row.resources, 'resource')}{refused}{unconfirmed}"
-    return f"{plain(row.run)}  {plain(row.trigger):7}  {extent} in {plain(places)}: {keys}"
+    return f"{extent} in {plain(places)}: {keys}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tagfollow.analysis.status import PlaceStatus, StatusReport
 from tagfollow.ledger.pauses import EVERYTHING
-from tagfollow_cli.text import count, plain
+from tagfollow_cli.text import aligned, count, plain
 
 _VERDICTS = {True: "may", False: "may not", None: "could not try to"}
 
@@ -33,6 +33,7 @@ def _title(place: PlaceStatus) -> str:
 def _place_lines(place: PlaceStatus, unread: bool) -> Iterator[str]:
     verdict = count(len(place.problems), "problem") if place.problems else "no problem found"
     yield f"{_title(place)}: {'could not be checked' if unread and not place.problems else verdict}"
+    rows = []
     if place.deployed:
         facts = {
             "release": place.release,
@@ -43,8 +44,9 @@ def _place_lines(place: PlaceStatus, unread: bool) -> Iterator[str]:
             "waiting": place.waiting,
             "dead letters": place.dead_letters,
         }
-        yield from (f"  {name:<13}{'unknown' if fact is None else fact}" for name, fact in facts.items())
+        rows += [(name, "unknown" if fact is None else str(fact)) for name, fact in facts.items()]
     for check in place.probe or ():
-        yield f"  {'probe':<13}{'failed to' if check.failed else _VERDICTS[check.allowed]} {check.action}"
+        rows.append(("probe", f"{'failed to' if check.failed else _VERDICTS[check.allowed]} {check.action}"))
+    yield from (f"  {line}" for line in aligned(rows, gap=1))
     yield from (f"  ! {problem.kind}: {problem.message}" for problem in place.problems)
     yield from (f"  note: {note}" for note in place.notes)
