@@ -8,7 +8,7 @@ import sys
 from collections import UserDict
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -77,22 +77,21 @@ def main() -> None:
     try:
         cli(prog_name="tagfollow")
     except BadInput as error:
-        click.echo("error: " + "\n".join(map(plain, str(error).split("\n"))), err=True)
-        sys.exit(2)
+        _fail(2, *str(error).split("\n"))
     except CloudError as error:
-        click.echo(plain(f"error: {error.message} ({error.code})"), err=True)
-        sys.exit(1)
+        _fail(1, f"{error.message} ({error.code})")
     except UnicodeEncodeError as error:  # An argument was not in the locale's encoding.
         excerpt = error.object[max(error.start - 60, 0) : error.end + 20]
-        click.echo(plain(f"error: {excerpt} contains a character that is not valid text"), err=True)
-        sys.exit(2)
+        _fail(2, f"{excerpt} contains a character that is not valid text")
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename
-        click.echo(
-            plain(f"error: the output cannot be written: {error.strerror}" if is_full else f"error: {error}"), err=True
-        )
         _drop_unwritten_output()
-        sys.exit(1)
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename
+        _fail(1, f"the output cannot be written: {error.strerror}" if is_full else str(error))
+
+
+def _fail(status: int, *lines: str) -> NoReturn:
+    click.echo("error: " + "\n".join(map(plain, lines)), err=True)
+    sys.exit(status)
 
 
 def _drop_unwritten_output() -> None:

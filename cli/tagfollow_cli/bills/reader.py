@@ -3,11 +3,13 @@
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
 
 from tagfollow.bills import Bill
 from tagfollow.errors import BadInput
@@ -46,13 +48,14 @@ def read_bill(given: Sequence[Path], cloud: Provider) -> Bill:
 def _read_each(paths: list[Path], cloud: Provider) -> Iterator[tuple[Path, list[Sum]]]:
     """Yield each file's sums. The query runs on another thread, so this one can show progress and handle Ctrl-C."""
     sizes = [path.stat().st_size for path in paths]
-    with connect() as database, ThreadPoolExecutor(1) as thread, _bar(sum(sizes)) as show:
-        done = 0
+    bar = Progress(console=Console(stderr=True, quiet=not sys.stderr.isatty()), transient=True, redirect_stdout=False)
+    task, done = bar.add_task("Reading the bill", total=sum(sizes)), 0
+    with connect() as database, ThreadPoolExecutor(1) as thread, bar:
         for path, size in zip(paths, sizes, strict=True):
             reading = thread.submit(sums_in, database, path, cloud)
             try:
                 while wait([reading], timeout=0.1).not_done:
-                    show(done + size * max(database.query_progress(), 0) / 100)
+                    bar.update(task, completed=done + size * max(database.query_progress(), 0) / 100)
                 sums = reading.result()
             except KeyboardInterrupt:
                 database.interrupt()
@@ -61,17 +64,3 @@ def _read_each(paths: list[Path], cloud: Provider) -> Iterator[tuple[Path, list[
                 raise BadInput(f"{path} cannot be read: {error}. Check the file, or download it again.") from None
             yield path, sums
             done += size
-
-
-@contextmanager
-def _bar(size: int) -> Iterator[Callable[[float], None]]:
-    """Show a progress bar if stderr is a terminal, and yield a function that takes the bytes read so far."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task("Reading the bill", total=size)
-        yield lambda done: progress.update(task, completed=done)

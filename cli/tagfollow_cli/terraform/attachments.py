@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 from tagfollow.documents import dig
 from tagfollow.model import Role, Tags
 
-from .resources import (
-    AZURE_VMS,
-    BY_ROLE,
-    DISKS,
-    INDEX,
-    INSTANCE,
-    NICS,
-    SINGLE_TAG,
-    SPOT_REQUEST,
-    UNKNOWN,
-    VMS,
-    ModulePath,
-    Resource,
-    all_tags,
-    tag_map,
-)
+from .resources import INDEX, INSTANCE, SINGLE_TAG, SPOT_REQUEST, UNKNOWN, ModulePath, Resource, all_tags, tag_map
 from .show import Show, longest, references
+
+AZURE_VMS = ("azurerm_linux_virtual_machine", "azurerm_windows_virtual_machine", "azurerm_virtual_machine")
+VMS = (INSTANCE, SPOT_REQUEST, *AZURE_VMS)
+
+DISKS = ("aws_ebs_volume", "aws_ebs_volume_copy", "azurerm_managed_disk")
+NICS = ("aws_network_interface", "azurerm_network_interface")
+BY_ROLE: dict[Role, tuple[str, ...]] = {
+    "os": DISKS,
+    "data": DISKS,
+    "nic": NICS,
+    "ip": ("aws_eip", "azurerm_public_ip"),
+    "snapshot": ("aws_ebs_snapshot", "aws_ebs_snapshot_copy", "aws_ebs_snapshot_import", "azurerm_snapshot"),
+    "image": ("aws_ami_from_instance", "aws_ami", "aws_ami_copy", "azurerm_image"),
+    "restore_point": ("azurerm_virtual_machine_restore_point_collection", "azurerm_restore_point_collection"),
+}
 
 _REFERENCE = re.compile(rf"((?:data\.)?[\w-]+)\.([\w-]+)({INDEX})?(?:\.([\w-]+))?")
 _Namespace = tuple[int, ModulePath]  # a module instance in one of the file's plans
@@ -228,10 +228,7 @@ def _interface_index(joiner: Resource, id: str, position: int) -> object:
 
 
 _SOURCES = {"aws_ebs_snapshot": ("volume_id",), "azurerm_snapshot": ("source_resource_id", "source_uri")}
-_DISK_ATTACHMENTS = {
-    "aws_volume_attachment": "volume_id",
-    "azurerm_virtual_machine_data_disk_attachment": "managed_disk_id",
-}
+_DISK_ATTACHMENTS = {join.type: join.child for join in _JOINS if join.role == "data" and join.holder}
 # The blocks in which a VM declares a disk inline, with the disk's role and the attribute that holds its id.
 _BLOCKS: dict[str, tuple[Role, str]] = {
     "root_block_device": ("os", "volume_id"),

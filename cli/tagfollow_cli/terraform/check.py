@@ -15,10 +15,10 @@ from tagfollow.policy.patterns import Patterns
 from tagfollow_cli.text import count, listed, plain, shown
 
 from . import notes
-from .attachments import Resolver
+from .attachments import VMS, Resolver
 from .conflicts import Conflict, conflicts
 from .remedies import Remedy, hcl_entries, hcl_list, ignore_changes, remedies, without_volume_tags
-from .resources import INSTANCE, TAGS, VMS, VOLUMES, Resource, tag_map
+from .resources import INSTANCE, TAGS, VOLUMES, Resource, tag_map
 from .show import Show
 from .survey import Provider, Survey, survey
 

@@ -6,7 +6,8 @@ from tagfollow.documents import dig
 from tagfollow.model import Role
 from tagfollow.policy.model import Policy
 
-from .resources import BY_ROLE, SINGLE_TAG, Resource
+from .attachments import BY_ROLE
+from .resources import SINGLE_TAG, Resource
 from .show import Show
 from .survey import Survey
 

@@ -148,28 +148,20 @@ def _feeding(block: Block, path: tuple[str, ...], module: ModulePath, shared: se
     return None
 
 
-class _KeysInUse:
-    """The keys that the configuration sets or reads, for each provider use that can have its own `ignore_tags`."""
-
-    def __init__(self, show: Show, survey: Survey, strips: Iterable[Conflict]) -> None:
-        self._keys: defaultdict[_ProviderUse, set[str]] = defaultdict(set)
-        self._unknown: set[_ProviderUse] = set()
-        maps: list[tuple[Resource, tuple[str, ...]]]
-        maps = [(resource, path) for resource in show.resources for path in (TAGS, VOLUMES)]
-        roots = (owner for owner in owners(show, survey.attached) if owner.path == ROOT)
-        maps += [(owner.resource, ROOT) for owner in roots if declares_root(show, owner, has_own_tags=False)]
-        for resource, path in maps:
-            for use in _provider_uses(resource, survey):
-                self._keys[use].update(survey.providers[resource].defaults, resource.tags(*path))
-                self._keys[use].update(_launch_keys(resource))
-                if resource.managed and resource.is_unknown(*path):
-                    self._unknown.add(use)
-        for strip in strips:  # Its remedy may be to set these keys.
-            for use in _provider_uses(strip.owner.resource, survey):
-                self._keys[use].update(strip.writes)
-
-    def allows(self, use: _ProviderUse, keys: Collection[str]) -> bool:
-        return use not in self._unknown and self._keys[use].isdisjoint(keys)
+def _keys_in_use(show: Show, survey: Survey, conflicts: Iterable[Conflict]) -> dict[_ProviderUse, set[str]]:
+    """Return the keys that the configuration sets or reads through each provider use. `UNKNOWN` stands for any key."""
+    keys: defaultdict[_ProviderUse, set[str]] = defaultdict(set)
+    maps: list[tuple[Resource, tuple[str, ...]]] = [(each, path) for each in show.resources for path in (TAGS, VOLUMES)]
+    roots = (owner for owner in owners(show, survey.attached) if owner.path == ROOT)
+    maps += [(owner.resource, ROOT) for owner in roots if declares_root(show, owner, has_own_tags=False)]
+    for resource, path in maps:
+        unknown = [UNKNOWN] if resource.managed and resource.is_unknown(*path) else []
+        for use in _provider_uses(resource, survey):
+            keys[use].update(survey.providers[resource].defaults, resource.tags(*path), _launch_keys(resource), unknown)
+    for strip in (conflict for conflict in conflicts if conflict.kind == "strip"):
+        for use in _provider_uses(strip.owner.resource, survey):
+            keys[use].update(strip.writes)  # Its remedy may be to set these keys.
+    return keys
 
 
 def _through_ignore_tags(show: Show, survey: Survey, conflicts: Sequence[Conflict]) -> dict[int, Remedy]:
@@ -182,12 +174,12 @@ def _through_ignore_tags(show: Show, survey: Survey, conflicts: Sequence[Conflic
     hideable = {at: conflict for at, conflict in outside.items() if conflict.owner.resource.type.startswith("aws_")}
     if not (hideable and show.complete):
         return {}
-    in_use = _KeysInUse(show, survey, (conflict for conflict in conflicts if conflict.kind == "strip"))
+    in_use = _keys_in_use(show, survey, conflicts)
     chosen: dict[int, _ProviderUse] = {}
     hidden: defaultdict[_ProviderUse, set[str]] = defaultdict(set)
     for at, conflict in hideable.items():
-        safe = [use for use in _provider_uses(conflict.owner.resource, survey) if in_use.allows(use, conflict.writes)]
-        if safe:
+        uses = _provider_uses(conflict.owner.resource, survey)
+        if safe := [use for use in uses if in_use[use].isdisjoint({UNKNOWN, *conflict.writes})]:
             chosen[at] = safe[0]
             hidden[safe[0]].update(conflict.writes)
     for (provider, module), keys in list(hidden.items()):

@@ -1,4 +1,4 @@
-"""The Terraform resource types that the check knows, and the model of one resource instance with its tags."""
+"""The model of one instance of a Terraform resource, with the tags that the file shows on it."""
 
 import re
 from typing import Any, NamedTuple
@@ -6,26 +6,12 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from tagfollow.documents import dig
-from tagfollow.model import Role, TagRules
+from tagfollow.model import TagRules
 from tagfollow_cli import clouds
 
 INSTANCE = "aws_instance"
 SPOT_REQUEST = "aws_spot_instance_request"  # Its `id` and `tags` belong to the request, not the instance.
 SINGLE_TAG = "aws_ec2_tag"
-AZURE_VMS = ("azurerm_linux_virtual_machine", "azurerm_windows_virtual_machine", "azurerm_virtual_machine")
-VMS = (INSTANCE, SPOT_REQUEST, *AZURE_VMS)
-
-DISKS = ("aws_ebs_volume", "aws_ebs_volume_copy", "azurerm_managed_disk")
-NICS = ("aws_network_interface", "azurerm_network_interface")
-BY_ROLE: dict[Role, tuple[str, ...]] = {
-    "os": DISKS,
-    "data": DISKS,
-    "nic": NICS,
-    "ip": ("aws_eip", "azurerm_public_ip"),
-    "snapshot": ("aws_ebs_snapshot", "aws_ebs_snapshot_copy", "aws_ebs_snapshot_import", "azurerm_snapshot"),
-    "image": ("aws_ami_from_instance", "aws_ami", "aws_ami_copy", "azurerm_image"),
-    "restore_point": ("azurerm_virtual_machine_restore_point_collection", "azurerm_restore_point_collection"),
-}
 
 # The paths of the attributes that hold a whole tag map.
 ROOT = ("root_block_device", "tags")

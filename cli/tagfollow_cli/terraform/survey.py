@@ -10,21 +10,8 @@ from tagfollow.documents import dig
 from tagfollow.model import Container, Containers, Parent, Role
 from tagfollow.policy.model import Policy
 
-from .attachments import Attached, Attachment, Resolver, attachments, block_device
-from .resources import (
-    BY_ROLE,
-    DISKS,
-    INSTANCE,
-    ROOT,
-    SINGLE_TAG,
-    SPOT_REQUEST,
-    TAGS,
-    UNKNOWN,
-    VOLUMES,
-    Resource,
-    all_tags,
-    tag_map,
-)
+from .attachments import BY_ROLE, DISKS, Attached, Attachment, Resolver, attachments, block_device
+from .resources import INSTANCE, ROOT, SINGLE_TAG, SPOT_REQUEST, TAGS, UNKNOWN, VOLUMES, Resource, all_tags, tag_map
 from .show import Block, Show
 
 _ACCOUNT = re.compile(r"arn:[^:]*:[^:]*:[^:]*:(\d{12}):|/subscriptions/([^/]+)")
@@ -54,8 +41,10 @@ def _providers(show: Show) -> dict[Resource, Provider]:
     found = {}
     for name, resources in users.items():
         block = show.configuration.provider_config.get(name) or Block()
-        defaults, keys = tag_map(_setting(show, block, "default_tags", "tags")), _names(show, block, "keys")
-        provider = Provider(name, defaults, keys, _names(show, block, "key_prefixes"))
+        defaults = tag_map(_setting(show, block, "default_tags", "tags"))
+        ignored = (_setting(show, block, "ignore_tags", setting) for setting in ("keys", "key_prefixes"))
+        keys, prefixes = ([each for each in values if isinstance(each, str)] for values in ignored)
+        provider = Provider(name, defaults, keys, prefixes)
         for resource in resources:
             if resource.managed and dig(resource.values, "tags_all") and not resource.is_unknown("tags_all"):
                 own, merged = resource.tags("tags"), resource.tags("tags_all")
@@ -63,10 +52,6 @@ def _providers(show: Show) -> dict[Resource, Provider]:
                 keys += [key for key in own if own[key] and key not in merged and not provider.ignores(key)]
             found[resource] = provider
     return found
-
-
-def _names(show: Show, block: Block, setting: str) -> list[str]:
-    return [name for name in _setting(show, block, "ignore_tags", setting) if isinstance(name, str)]
 
 
 def _setting(show: Show, block: Block, *path: str) -> list[Any]:
