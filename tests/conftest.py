@@ -166,3 +166,10 @@ def replay(tagfollow, tmp_path):
         return tagfollow("replay", "event.json", "--format", "json", *arguments, exit=exit).json
 
     return run
+
+
+@pytest.fixture
+def pins_on_vms(cloud):
+    """The sandbox takes any tag write on a VM for a bug, but a pin may ask for one."""
+    yield
+    cloud.violations[:] = [each for each in cloud.violations if not each.startswith("a tag write on a VM")]

@@ -40,6 +40,10 @@ class Deployed:
             patch.setenv("TAGFOLLOW_POLICY_TEXT", self.policy)
             return self._function()
 
+    def sweep(self):
+        self.sweep_only()
+        self.drain()
+
     def drain(self):
         for body in self.take():
             self.deliver(body)
@@ -93,9 +97,8 @@ class OnAws(Deployed):
     def deliver(self, event, warm=None):
         (warm or self.start())(sqs_batch(event))
 
-    def sweep(self):
+    def sweep_only(self):
         self.start()(sample("aws/scheduled"), SimpleNamespace(get_remaining_time_in_millis=lambda: 900_000))
-        self.drain()
 
     def _function(self):
         return handler.Function(self.cloud.session(), self.ledger, self._queue)
@@ -131,9 +134,8 @@ class OnAzure(Deployed):
     def deliver(self, event, warm=None):
         (warm or self.start()).on_message(queue_message(event))
 
-    def sweep(self):
+    def sweep_only(self):
         self.start().on_timer(self._queues["tagfollow"].extend)
-        self.drain()
 
     def _function(self):
         return function.Function(self.cloud.credential, self.cloud.subscription, self.ledger)

@@ -3,7 +3,7 @@
 from tagfollow.cloud.backup_rules import NO_RULES
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine.context import Context, Mode
-from tagfollow.engine.operations import follow
+from tagfollow.engine.operations import sync
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.ledger import journal
 from tagfollow.ledger.records import Record
@@ -63,9 +63,9 @@ class World(Rows):
         report = Report(run=new_run(self.time))
         policy = PolicyText(self.policy, "test").parse()
         context = Context(self, self, policy, SETTLE, lambda: self.time, lambda _: None)
-        operation = follow(self, context.options)
+        operation = sync(self, context.options)
         try:
-            Reconciler(context, Mode.WRITE, report, "test").run(operation, operation.read(["vm"]))
+            Reconciler(context, Mode.WRITE, report, "test").run(operation, self.observe(["vm"], ()))
         except Crash:
             self.dead = False
         return report
@@ -94,6 +94,9 @@ class World(Rows):
     def observe(self, ids, roles):
         parent, tags = self.parents(["vm"])["vm"], dict(self.disk if self.shown is None else self.shown)
         return Observation(self.time, [Child("disk", tags, (Link(parent, "data", "sdf"),), identity=self.identity)])
+
+    def supports_role(self, id, roles):
+        return True
 
     def parents(self, ids):
         return {"vm": Parent("vm", "vm", dict(self.vm))}

@@ -18,9 +18,9 @@ from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.report import Report
 from tagfollow.runtime import telemetry
-from tagfollow.runtime.function import FunctionRuntime
 from tagfollow.runtime.requests import Delivery, own_request
-from tagfollow.runtime.returns import Return
+from tagfollow.runtime.requeue import Requeue
+from tagfollow.runtime.worker import FunctionRuntime
 
 from . import events, probe
 from .ec2.api import Ec2Api
@@ -83,7 +83,7 @@ class Function:
             self._answer_probe()
         ((report, again),) = self._runtime.handle([Delivery(request)], _working_time(context))
         if again:
-            self._send([(again.successor or request).message()], again.delay or RETRY_SECONDS)
+            self._send([(again.request or request).message()], again.delay or RETRY_SECONDS)
         return msgspec.to_builtins(report)
 
     def _batch(self, records: list[dict[str, Any]], context: Any) -> dict[str, Any]:
@@ -119,12 +119,12 @@ class Function:
                 )
         return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in redeliver]}
 
-    def _send_successor(self, again: Return) -> bool:
+    def _send_successor(self, again: Requeue) -> bool:
         """Send the message's successor. Return False if none was sent, in which case it must be redelivered."""
-        if not (again.successor and self._queue_url):
+        if not (again.request and self._queue_url):
             return False
         try:
-            self._send([again.successor.message()], again.delay)
+            self._send([again.request.message()], again.delay)
         except CloudError as error:
             self._log.error("failure", extra={"code": error.code, "detail": error.message})
             return False

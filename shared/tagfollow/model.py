@@ -1,4 +1,4 @@
-"""What a cloud shows us: parents, their children, and its rules for tags."""
+"""What a cloud shows us: VMs (parents), the resources that follow them (children), and its rules for tags."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -10,11 +10,11 @@ Role = str  # a key of `cloud.kinds.KINDS`
 MAX_TAGS = 50
 Tags = Mapping[str, str]
 Container = Literal["subscription", "resource_group"]
-Containers = Mapping[Container, Tags]  # the tags of what a resource lies in, where the policy inherits from that
+Containers = Mapping[Container, Tags]  # the tags of a resource's group and subscription, where the policy inherits
 
 
 class TagRules(Struct, frozen=True):
-    """Everything in which the clouds differ for the planner."""
+    """The differences between the clouds that matter to the planner."""
 
     ignore_case: bool
     max_key: int
@@ -25,14 +25,14 @@ class TagRules(Struct, frozen=True):
     enforcer: str = ""  # a service of the cloud whose rules can rewrite a tag
 
     def fold(self, key: str) -> str:
-        """The form in which two keys are the same key."""
+        """Return the form in which two spellings that the cloud treats as one key are equal."""
         return key.lower() if self.ignore_case else key
 
     def is_reserved(self, key: str) -> bool:
         return key.lower().startswith(self.reserved)
 
     def objection(self, key: str, value: str) -> str | None:
-        """Why the cloud would refuse this tag."""
+        """Return why the cloud would refuse this tag, or None if it would not."""
         if not 0 < len(key) <= self.max_key:
             return f"its key has {len(key)} characters and may have 1 to {self.max_key}"
         if len(value) > self.max_value:
@@ -61,7 +61,7 @@ class Link(Struct, frozen=True):
 
 
 class Child(Struct, frozen=True):
-    """A resource whose tags we may write. With no role it is on its own: pinned, or read for an undo."""
+    """A resource whose tags we may write. It has no role if it was read without looking for its VM."""
 
     id: str
     tags: Tags
@@ -70,7 +70,8 @@ class Child(Struct, frozen=True):
     identity: str = ""  # changes when a resource is made again under the same id
     size: int = 0  # GiB
     seeded: bool = False  # the cloud copied the VM's tags onto it at creation
-    skip: str | None = None  # why the cloud's own state rules out a write
+    skip: str | None = None  # why the cloud's own state keeps it from following
+    read_only: bool = False  # `skip` rules out every write, so no pin is applied either
     upstream: "tuple[Child, ...]" = ()  # what it takes its tags from in place of its VM, the later winning
     holders: tuple[str, ...] = ()  # the VMs that it says it is attached to, where it was read on its own
     # Where it is followed and has no VM:
@@ -83,7 +84,7 @@ class Child(Struct, frozen=True):
 
     @property
     def lineage(self) -> tuple[str, ...]:
-        """Its own id, and those of what it follows or is attached to."""
+        """Its own id, and the ids of everything that it follows or is attached to."""
         return (self.id, *self.parents, *self.holders, *(id for other in self.upstream for id in other.lineage))
 
     @property
@@ -91,14 +92,20 @@ class Child(Struct, frozen=True):
         return self.links[0].role if self.links else self.own_role
 
     def spelled(self, name: str) -> "Child":
-        """Where the read did not show how its id is spelled."""
+        """Return it with this spelling of its id, unless the read showed the spelling."""
         return replace(self, spelling=name) if name and self.spelling == self.id else self
 
-    def held(self, rules: TagRules) -> dict[str, tuple[str, str]]:
-        """Each tag's own spelling and its value, by folded key."""
+    def by_key(self, rules: TagRules) -> dict[str, tuple[str, str]]:
+        """Return each tag's own spelling and its value, by folded key."""
         return {rules.fold(key): (key, value) for key, value in self.tags.items()}
 
     def following(self, upstream: "Child", role: Role) -> "Child":
-        """As what takes its tags from `upstream`, whose VMs it shares."""
+        """Return it as a resource that takes its tags from `upstream`, whose VMs it shares."""
         links = tuple(replace(link, role=role) for link in upstream.links)
         return replace(self, links=links, upstream=(upstream,), own_role=role, containers=upstream.containers)
+
+
+def container_ids(id: str) -> dict[Container, str]:
+    """Return the ids of the subscription and the resource group that an Azure resource is in."""
+    parts = id.split("/")
+    return {"subscription": "/".join(parts[:3]), "resource_group": "/".join(parts[:5])} if len(parts) > 5 else {}

@@ -15,6 +15,7 @@ FindingKind = Literal["conflict", "contested", "ambiguous", "skipped", "unsettle
 Reason = Literal[
     "missing", "followed", "restored", "taken", "moved", "unwanted", "retired", "mirrored", "undone", "released"
 ]
+REPLACES_OTHERS_VALUE: tuple[Reason, ...] = ("taken", "retired", "mirrored")
 ChangeIdentity = tuple[str, str, str | None, str | None]
 
 
@@ -40,7 +41,7 @@ class Change(Struct, frozen=True, gc=False):
 
     @property
     def identity(self) -> ChangeIdentity:
-        """What an approval is for."""
+        """The part of the change that an approval covers."""
         return self.resource, self.key, self.before, self.after
 
 
@@ -135,5 +136,5 @@ def stamp(moment: float) -> str:
 
 
 def new_run(moment: float) -> str:
-    """Run ids sort by their start, which is how the journal is searched by time."""
+    """Return a new run id. Ids sort by their start, which is how the journal is searched by time."""
     return f"{stamp(moment)}-{os.urandom(3).hex()}"

@@ -16,7 +16,6 @@ from tagfollow.ledger import deployment, journal, pauses
 from tagfollow.ledger.records import Reading, Record
 from tagfollow.ledger.store import decode
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
@@ -70,7 +69,9 @@ def test_every_row_is_found_by_its_key_and_read_without_loss(ledger, store):
         assert len(rows) == count and ledger.get(kind, [row.key for row in rows]) == {row.key: row for row in rows}
         for row in rows:
             read = decode(row, shapes[row.key if kind == "control" else kind])
-            assert holds(json.loads(msgspec.json.encode(read)), json.loads(row.body))
+            stored = json.loads(row.body)
+            stored.pop("cursor", None)  # a page token of an unfinished sweep; without it that sweep starts again
+            assert holds(json.loads(msgspec.json.encode(read)), stored)
 
 
 def test_its_policy_pause_pin_and_journal_mean_what_they_did(ledger):
@@ -86,7 +87,7 @@ def test_its_claims_mean_what_they_did(ledger, store):
     (record,) = (record for row in ledger.scan("child") if (record := decode(row, Record)).strips)
     vm = Parent("vm", "vm", {"Taken": "2", "Stripped": "1", "Undone": "1"})
     disk = Child("disk", {"Added": "Zoë", "Adopted": "1", "Taken": "1"}, (Link(vm, "data", "sdf"),))
-    made = plan(FOLLOWED, PlanOptions(Policy(), AWS if store.startswith("aws") else AZURE), disk, record, Reading())
+    made = plan(PlanOptions(Policy(), AWS if store.startswith("aws") else AZURE), disk, record, Reading())
     assert made.tags_after() == {"Adopted": "1", "Taken": "2"}
     assert [(finding.kind, finding.key) for finding in made.findings] == [
         ("contested", "Stripped"),

@@ -12,7 +12,6 @@ import pytest
 from tagfollow.ledger.records import Reading, Record
 from tagfollow.ledger.store import decode
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
@@ -42,7 +41,7 @@ def planned(cloud, tmp_path):
             link = Link(Parent("vm", "vm", vm_tags), "os" if record.met else "data", "")
             disk = Child(row.key, TAGS, (link,), identity=record.identity, seeded=record.met)
             origin = record.claims[options.rules.fold("Backup")].origin
-            plans.append((origin, plan(FOLLOWED, options, disk, record, Reading())))
+            plans.append((origin, plan(options, disk, record, Reading())))
         return plans
 
     return planned

@@ -138,7 +138,7 @@ class Story:
             self.oracle.tidied()
 
     def forget_key_times(self):
-        """As a function of release 1.0 does when it stores a record."""
+        """Make the record like a stored one from before each key had its own time."""
         row = self.world.rows.get("child", ["disk"])["disk"]
         self.world.rows.put("child", {"disk": replace(decode(row, Record), times=None).encode()})
 

@@ -125,4 +125,4 @@ def child(resource: Resource, machines: Mapping[str, Machine], named_by: Machine
 
 def unread(id: str, owner: Machine) -> Child:
     slot = owner.slots[id]
-    return Child(id, {}, (Link(owner.parent, slot.role, slot.device),), skip=slot.skip)
+    return Child(id, {}, (Link(owner.parent, slot.role, slot.device),), skip=slot.skip, read_only=True)

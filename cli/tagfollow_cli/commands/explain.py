@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from tagfollow.analysis.explain import Explanation, explanations
 from tagfollow.engine.context import Context
 from tagfollow.provider import Scope
 from tagfollow_cli.fleet.connection import why_nothing_is_written
-from tagfollow_cli.fleet.fleet import account_for
-from tagfollow_cli.render.explain import Explanation, explanations, lines
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.fleet.report import FleetReport, account_for
+from tagfollow_cli.render.explain import lines
 from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.text import plain, say
 
@@ -40,16 +40,16 @@ def explain(resource_id: str, **given: Any) -> None:
     id = chosen.resource(cloud, resource_id, "resource").id
     fleet = chosen.fleet(cloud, resource_id, writes=False)
 
-    def look(scope: Scope, context: Context, report: FleetReport) -> None:
+    def explain_in(scope: Scope, context: Context, report: FleetReport) -> None:
         ledger_option = ["--ledger", chosen.ledger] if chosen.ledger else []
         pause = ["tagfollow", "pause", cloud.name, *scope.arguments, *ledger_option]
-        found.extend(explanations(context, context.options.following(chosen.roles), id, report, pause))
+        found.extend(explanations(context.following(chosen.roles), id, report, pause))
         report.notes += why_nothing_is_written(context.ledger)
 
-    report = fleet.each(look, dry_run=True)
+    report = fleet.each(explain_in, dry_run=True)
     account_for(report, [id])
     if not (found or report.failures):
-        say(f"{id} has no children that the policy follows.")
+        say(f"{id} has no resources that the policy follows.")
     asked_first = sorted(found, key=lambda explanation: explanation.resource != id)
     text = [line for explanation in asked_first for line in lines(explanation)]
     text += (plain(f"note: {note}") for note in report.notes)

@@ -10,9 +10,9 @@ from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput
 from tagfollow.ledger import pauses
 from tagfollow.provider import Provider, Scope
-from tagfollow_cli.fleet.fleet import Act, Fleet, account_for
+from tagfollow_cli.fleet.fleet import Act, Fleet
 from tagfollow_cli.fleet.names import title
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.fleet.report import FleetReport, account_for
 from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.render.status import paused_text
 from tagfollow_cli.text import plain

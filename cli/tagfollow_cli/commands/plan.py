@@ -1,16 +1,20 @@
 """`plan` and `apply`: show the drift, and end it."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, get_args
 
 import click
 
+from tagfollow.analysis.policy_checks import Unmatched
 from tagfollow.provider import Provider
+from tagfollow.report import Failure, FindingKind
 from tagfollow_cli.fleet import approval
 from tagfollow_cli.fleet.plan_file import check_destination
-from tagfollow_cli.fleet.run import FleetRun, following
+from tagfollow_cli.fleet.report import FleetReport
+from tagfollow_cli.fleet.run import Job, plan_with_coverage
 from tagfollow_cli.render.output import exit_with_report
 
-from . import gate, options
+from . import options
 from .options import Options
 from .saved_plans import apply_plan, save_plan
 
@@ -23,7 +27,7 @@ from .saved_plans import apply_plan, save_plan
 @click.option(
     "--fail-on",
     multiple=True,
-    type=click.Choice(gate.FAIL_ON),
+    type=click.Choice((*get_args(FindingKind), "held", "backup", "unmatched")),
     help="Exit 3 on a finding of this kind, a held key, a backup warning or an unmatched setting. Repeatable.",
 )
 def plan(
@@ -48,11 +52,12 @@ def plan(
     selection = chosen.selection(cloud)
     if out is not None:
         check_destination(out)
-    run = FleetRun(chosen.fleet(cloud, writes=False), selection, following(take_over, resume), "plan")
-    report = run.plan(wait=check)
+    job = Job(chosen.fleet(cloud, writes=False), selection, "plan", take_over=take_over, resume=resume)
+    report, unmatched = plan_with_coverage(job, wait=check or out is not None)
     if out is not None:
-        save_plan(out, cloud, chosen, run, report, take_over, resume)
-    exit_with_report(chosen.output, report, waited=check, found=gate.judge(run, report, check, fail_on))
+        save_plan(out, cloud, chosen, job, report)
+    report.failures += _unchecked_backups(report, fail_on)
+    exit_with_report(chosen.output, report, waited=check, found=_fails_check(report, unmatched, check, fail_on))
 
 
 @click.command()
@@ -78,5 +83,25 @@ def apply(
         exit_with_report(chosen.output, apply_plan(saved, cloud, chosen, take_over, resume))
     selection = chosen.selection(cloud)
     approval.need_approval(yes)
-    run = FleetRun(chosen.fleet(cloud, writes=True), selection, following(take_over, resume), "apply")
-    exit_with_report(chosen.output, approval.carry_out(run, yes, chosen.output))
+    job = Job(chosen.fleet(cloud, writes=True), selection, "apply", take_over=take_over, resume=resume)
+    exit_with_report(chosen.output, approval.carry_out(job, yes, chosen.output))
+
+
+def _fails_check(report: FleetReport, unmatched: list[Unmatched], check: bool, fail_on: Collection[str]) -> bool:
+    """Return whether the plan has what `--check` or `--fail-on` asks to be stopped by."""
+    others = {"held": report.held, "backup": report.warnings, "unmatched": unmatched}
+    found = {*(finding.kind for finding in report.findings), *(kind for kind, rows in others.items() if rows)}
+    checks_nothing = any(setting.selects_nothing for setting in unmatched)
+    return (check and (bool(report.changes) or checks_nothing)) or not found.isdisjoint(fail_on)
+
+
+def _unchecked_backups(report: FleetReport, fail_on: Collection[str]) -> list[Failure]:
+    """Return a failure for each place whose backup rules `--fail-on` needs and could not read."""
+    if not (kinds := [kind for kind in ("backup", "held") if kind in fail_on]):
+        return []
+    message = (
+        f"--fail-on {kinds[0]} cannot pass, because some backup rules could not be read. "
+        "The report's first lines say why."
+    )
+    places = (place for place in report.places if any(why.startswith(f"{place}: ") for why in report.unchecked))
+    return [Failure(place, None, "backups-unchecked", message, place=place) for place in places]

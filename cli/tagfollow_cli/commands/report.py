@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from tagfollow.analysis.allocation.inventory import Inventory
+from tagfollow.analysis.allocation.report import Allocation
+from tagfollow.analysis.allocation.sums import allocate
+from tagfollow.engine.context import Mode
 from tagfollow.errors import BadInput
 from tagfollow.provider import Provider
-from tagfollow_cli.allocation.inventory import Inventory
-from tagfollow_cli.allocation.sums import allocate
-from tagfollow_cli.fleet.run import FleetRun, following
-from tagfollow_cli.render.allocation import Allocation
+from tagfollow_cli.fleet.run import Job, run
+from tagfollow_cli.render.allocation import summary
 from tagfollow_cli.render.output import Output, exit_with_failures
 from tagfollow_cli.text import say
 
@@ -43,15 +46,18 @@ def report(
     if objection := cloud.rules.objection(key, ""):
         raise BadInput(f"--key names no possible tag: {objection}")
     chosen = Options(**given)
-    selection = chosen.selection(cloud)
+    selection = replace(chosen.selection(cloud), detached=True, every_disk=True)
     bill = None
     if costs:  # before the fleet, so that a bad bill is refused before a long read
         from tagfollow_cli.bills.reader import read_bill
 
         bill = read_bill(list(map(Path, costs)), cloud)
-    inventory = Inventory(key, cloud.rules, selection.roles)
-    run = FleetRun(chosen.fleet(cloud, writes=False), selection, following(take_over, resume), "plan")
-    allocation = allocate(inventory, run.inspect(inventory.add), bill, cloud.bills)
+    inventory = Inventory(key, cloud.rules)
+    job = Job(chosen.fleet(cloud, writes=False), selection, "plan", take_over=take_over, resume=resume)
+    planned = run(job, Mode.DRY_RUN, inventory.add, wait=False)
+    allocation = allocate(inventory, planned, planned.places, bill, cloud.bills)
+    allocation.summary, allocation.place_names = summary(allocation), planned.place_names
+    allocation.notes = [*planned.notes, *allocation.notes]
     _show(chosen.output, allocation)
     if chosen.format == "csv":  # which has no place for them
         exit_with_failures(allocation.failures)
@@ -59,7 +65,7 @@ def report(
 
 
 def _show(output: Output, allocation: Allocation) -> None:
-    from tagfollow_cli.render.allocation_text import markdown, sheet_rows, table
+    from tagfollow_cli.render.allocation import markdown, sheet_rows, table
 
     if output.format == "html":
         from tagfollow_cli.render.page.allocation import allocation_page

@@ -14,7 +14,7 @@ from tagfollow.ledger.history import PastChange, Period, Run, RunList, confirmed
 from tagfollow.provider import Provider, Scope
 from tagfollow.runtime.requests import moment
 from tagfollow_cli.fleet.connection import say_what_is_left_out
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.render.output import exit_with_failures
 from tagfollow_cli.render.runs import change_line, run_lines
 from tagfollow_cli.text import plain

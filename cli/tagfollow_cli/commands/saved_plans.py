@@ -1,4 +1,4 @@
-"""From a command's options to a saved plan, and from a saved plan back to a run."""
+"""Saves a plan with the options that made it, and applies a saved plan."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,35 +7,28 @@ from msgspec.structs import replace
 
 from tagfollow.cloud.kinds import choosable_roles
 from tagfollow.cloud.protocol import Selection
+from tagfollow.engine.approval import stale
+from tagfollow.engine.context import Mode
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import given_policy
 from tagfollow.policy.model import digest
 from tagfollow.provider import Provider, Scope
 from tagfollow.report import Change, Failure
-from tagfollow_cli.fleet import stale
 from tagfollow_cli.fleet.connection import NO_LEDGER
 from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_cli.fleet.plan_file import SavedOptions, SavedPlace, SavedPlan, read_plan, write_plan
-from tagfollow_cli.fleet.run import FleetRun, following
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.fleet.report import FleetReport
+from tagfollow_cli.fleet.run import Job, run
 
 from .options import Options
 
+_OUT_OF_REACH = "This change was approved, but these options and credentials do not reach its place."
 
-def save_plan(
-    path: str,
-    cloud: Provider,
-    chosen: Options,
-    run: FleetRun,
-    report: FleetReport,
-    take_over: tuple[str, ...],
-    resume: bool,
-) -> None:
-    selection = run.selection
+
+def save_plan(path: str, cloud: Provider, chosen: Options, job: Job, report: FleetReport) -> None:
+    selection = job.selection.vms, job.selection.groups, job.selection.roles
     credentials = chosen.profiles, chosen.assume_roles, chosen.all_accounts
-    options = SavedOptions(
-        selection.vms, selection.groups, selection.roles, take_over, resume, *credentials, chosen.ledger, chosen.policy
-    )
+    options = SavedOptions(*selection, job.take_over, job.resume, *credentials, chosen.ledger, chosen.policy)
     places = [
         SavedPlace(
             scope.label,
@@ -44,7 +37,7 @@ def save_plan(
             None if context.ledger is NO_LEDGER else context.ledger.name,
             digest(context.policy),
         )
-        for scope, context in run.fleet.contexts.items()
+        for scope, context in job.fleet.contexts.items()
     ]
     write_plan(path, SavedPlan(1, report.run, cloud.name, options, places, report.changes))
 
@@ -73,8 +66,9 @@ def apply_plan(path: str, cloud: Provider, given: Options, take_over: tuple[str,
 
     approved = {scope: changes.pop(places[scope.stored_name()].place, []) for scope in fleet.contexts}
     selection = Selection(saved.vms, saved.groups, saved.roles)
-    report = FleetRun(fleet, selection, following(saved.take_over, saved.resume), "apply").write(approved)
-    report.findings += [stale.stale(change, stale.LEFT_OUT) for rest in changes.values() for change in rest]
+    job = Job(fleet, selection, "apply", take_over=saved.take_over, resume=saved.resume, approved=approved)
+    report = run(job, Mode.WRITE)
+    report.findings += [stale(change, _OUT_OF_REACH) for rest in changes.values() for change in rest]
     return report
 
 
@@ -91,7 +85,7 @@ def _refuse_what_the_file_decides(given: Options, take_over: tuple[str, ...], re
 
 
 def _with_saved(given: Options, saved: SavedOptions) -> Options:
-    """Whatever is not given again is as it was for the plan."""
+    """Return the options, with the saved plan's in place of those that were not given again."""
     if not (given.profiles or given.assume_roles or given.all_accounts):
         given = replace(
             given, profiles=saved.profiles, assume_roles=saved.assume_roles, all_accounts=saved.all_accounts

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tagfollow.errors import BadInput
+from tagfollow.policy.file import given_policy
 from tagfollow.provider import Provider
 from tagfollow_cli.fleet.status import PROBE_SECONDS, read_status
 from tagfollow_cli.render.output import exit_with_failures
@@ -26,6 +27,7 @@ from .options import Options
 )
 @options.PLACES
 @options.LEDGER
+@options.POLICY
 @options.formats()
 def status(cloud: Provider, probe: bool, wait: int | None, **given: Any) -> None:
     """Check that each deployment is working. Exit 3 if there is a problem.
@@ -40,7 +42,11 @@ def status(cloud: Provider, probe: bool, wait: int | None, **given: Any) -> None
     if wait is not None and not probe:
         raise BadInput("--wait is the time to wait for a probe; add --probe")
     chosen, seconds = Options(**given), PROBE_SECONDS if wait is None else wait
-    report = read_status(chosen.scopes(cloud), chosen.ledger, seconds if probe else None)
+    # A deployment publishes its policy. A separate ledger has only the one that is given.
+    policy = given_policy(chosen.policy) if chosen.ledger else None
+    report = read_status(
+        chosen.scopes(cloud), chosen.ledger, seconds if probe else None, policy.parse() if policy else None
+    )
     chosen.output.show(report, status_lines(report), ())
     if report.has_problems and not report.failures:
         sys.exit(3)

@@ -13,7 +13,7 @@ from tagfollow.policy.patterns import Patterns
 from tagfollow.provider import Provider
 from tagfollow_cli.fleet import approval
 from tagfollow_cli.fleet.connection import say_what_is_left_out
-from tagfollow_cli.fleet.run import FleetRun
+from tagfollow_cli.fleet.run import Job
 from tagfollow_cli.render.output import exit_with_report
 
 from . import options
@@ -64,7 +64,7 @@ def undo(
         entries = when.entries(context.ledger)
         return steps.undoing(context, plan_options, selection, entries, Patterns(keys or ["*"]), value)
 
-    exit_with_report(chosen.output, approval.carry_out(FleetRun(fleet, selection, undoing, "undo"), yes, chosen.output))
+    exit_with_report(chosen.output, approval.carry_out(Job(fleet, selection, "undo", undoing), yes, chosen.output))
 
 
 @click.command()
@@ -84,5 +84,5 @@ def release(cloud: Provider, yes: bool, **given: Any) -> None:
     approval.need_approval(yes)
     fleet = chosen.fleet(cloud, writes=True, takes_back=True)
     say_what_is_left_out(fleet.ledgers)
-    run = FleetRun(fleet, selection, steps.releasing, "release")
-    exit_with_report(chosen.output, approval.carry_out(run, yes, chosen.output))
+    job = Job(fleet, selection, "release", steps.releasing)
+    exit_with_report(chosen.output, approval.carry_out(job, yes, chosen.output))

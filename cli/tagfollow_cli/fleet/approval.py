@@ -1,15 +1,23 @@
 """The question that `apply`, `undo` and `release` ask before they write."""
 
 import sys
+import time
+from collections import Counter, defaultdict
 
 import click
+from msgspec.structs import replace
 
+from tagfollow.engine.context import Context, Mode
+from tagfollow.engine.run import Batch
+from tagfollow.engine.writer import Task, Writer
 from tagfollow.errors import BadInput
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow.provider import Scope
+from tagfollow.report import new_run
 from tagfollow_cli.render.output import Output
 from tagfollow_cli.render.table import table
 
-from .run import FleetRun
+from .report import FleetReport
+from .run import Job, run
 
 
 def need_approval(yes: bool) -> None:
@@ -17,18 +25,29 @@ def need_approval(yes: bool) -> None:
         raise BadInput("there is no terminal on which to ask; look at the plan, then add --yes")
 
 
-def carry_out(run: FleetRun, yes: bool, output: Output) -> FleetReport:
-    """Show the plan, ask, and make what was shown and no more. With `yes`, or nothing to change, one read serves."""
+def carry_out(job: Job, yes: bool, output: Output) -> FleetReport:
+    """Show the plan, ask, and make what was shown and no more. With `yes`, or nothing to change, one read is enough."""
     if yes:
-        return run.write()
-    preview = run.preview()
-    if preview.paused or run.fleet.halt():
+        return run(job, Mode.WRITE)
+    fleet, sizes = job.fleet, Counter[str]()
+    to_record: dict[str, list[Task]] = defaultdict(list)  # what the preview would adopt or tidy
+
+    def remember(place: str, batch: Batch) -> None:
+        sizes[place] += len(batch.tasks)
+        to_record[place] += [task for task in batch.tasks if task.plan.record_if_unchanged and not task.plan.changes]
+
+    def record(scope: Scope, context: Context, report: FleetReport) -> None:
+        Writer(context, report, job.trigger).record(to_record[scope.label])
+
+    preview = run(job, Mode.DRY_RUN, remember)
+    if preview.paused or fleet.halt():
         return preview
     if not preview.changes:
-        preview.failures += run.record()
+        preview.failures += [row for row in fleet.each(record).failures if row not in fleet.unreachable]
         preview.dry_run = False
         return preview
     click.echo("\n".join(table(preview, output.verbose, output.apply)), err=True)
     click.confirm("\nMake these changes?", abort=True, err=True)
-    shown = {scope: [row for row in preview.changes if row.place == scope.label] for scope in run.fleet.contexts}
-    return run.write(shown)
+    shown = {scope: [row for row in preview.changes if row.place == scope.label] for scope in fleet.contexts}
+    fleet.run = new_run(time.time())  # the question may have waited for days
+    return run(replace(job, approved=shown, sizes=sizes), Mode.WRITE)

@@ -1,4 +1,4 @@
-"""The scopes of one command, worked on side by side and reported as one."""
+"""The places of one command, which are worked on in parallel and reported as one."""
 
 import os
 import shlex
@@ -6,27 +6,25 @@ import signal
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from tagfollow.analysis.coverage import PageFacts
 from tagfollow.cloud.pace import in_parallel
-from tagfollow.engine import pins
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.provider import Scope
 from tagfollow.report import Failure, new_run, summed
-from tagfollow_cli.render.fleet_report import FleetReport, PageFacts
-from tagfollow_cli.text import count
 
 from .connection import NO_LEDGER, Connection
 from .names import title
+from .report import FleetReport, merge
 
-INTERRUPTED = CloudError("interrupted", "Stopped before the end. Run the same command again to carry on.", "cancelled")
+INTERRUPTED = CloudError("interrupted", "Stopped before the end. Run the same command again to continue.", "cancelled")
 
 
 Act = Callable[[Scope, Context, FleetReport], object]
@@ -42,11 +40,11 @@ class Fleet:
         takes_back: bool = False,
         for_page: bool = False,
     ) -> None:
-        """Connects to every scope first, so that one without a ledger stops the command before any write.
+        """Connect to every place first, so that one without a ledger stops the command before any write.
 
-        A command that only `takes_back` what a ledger records has nothing to do in such a scope, and passes it over.
+        A command that only `takes_back` what a ledger records has nothing to do in such a place, and passes it over.
         """
-        self.run = new_run(time.time())
+        self.run, self.writes = new_run(time.time()), writes
         self.page_facts: PageFacts | UnsetType = PageFacts() if for_page else UNSET
         self._stop = threading.Event()
 
@@ -80,7 +78,7 @@ class Fleet:
         self.contexts = {scope: context for scope, context in self.contexts.items() if context.ledger is not NO_LEDGER}
 
     def each(self, act: Act, *, dry_run: bool = False) -> FleetReport:
-        """A scope that fails is named in the report, with whatever had been done there, and stops no other."""
+        """Act in every place. One that fails is reported with what had been done there, and stops no other."""
 
         def attempt(scope: Scope) -> FleetReport:
             report = FleetReport(run=self.run, dry_run=dry_run)
@@ -97,8 +95,8 @@ class Fleet:
         whole.place_names = {scope.label: scope.name for scope in self.contexts if scope.name}
         whole.page_facts = self.page_facts
         for label in whole.places:
-            _merge(whole, parts[label], label)
-        if context := next(iter(self.contexts.values()), None):  # all scopes are of one cloud, except in a replay
+            merge(whole, parts[label], label)
+        if context := next(iter(self.contexts.values()), None):  # all places are of one cloud, except in a replay
             whole.held = summed(whole.held, context.cloud.rules.fold)
         whole.notes = [*whole.unchecked, *whole.notes]
         return whole
@@ -107,7 +105,7 @@ class Fleet:
         return INTERRUPTED if self._stop.is_set() else None
 
     def wait(self, seconds: float) -> None:
-        """Ctrl-C cuts it short."""
+        """Sleep until the time has passed or Ctrl-C is pressed."""
         self._stop.wait(seconds)
 
     def _insist_on_ledgers(self) -> None:
@@ -137,33 +135,3 @@ class Fleet:
             yield
         finally:
             signal.signal(signal.SIGINT, before)
-
-
-def _merge(whole: FleetReport, part: FleetReport, place: str) -> None:
-    if part.dry_run and not whole.dry_run and part.changes:  # they must not be listed among changes that were made
-        part.notes = [*part.notes, f"{count(len(part.changes), 'change')} not made: it is paused, or in a dry run."]
-        part.changes, part.warnings = [], []
-    while part.changes:  # so that a large plan is never held twice
-        whole.changes += (replace(row, place=place) for row in part.changes[:5000])
-        del part.changes[:5000]
-    whole.findings += (replace(row, place=place) for row in part.findings)
-    whole.failures += (replace(row, place=place) for row in part.failures)
-    whole.warnings += (replace(row, place=place) for row in part.warnings)
-    whole.held += part.held
-    whole.unchecked += (f"{place}: {why}" for why in part.unchecked)
-    whole.notes += (f"{place}: {note}" for note in part.notes)
-    whole.missing += dict.fromkeys(part.missing)
-    whole.paused |= part.paused
-
-
-def account_for(report: FleetReport, asked: Iterable[str]) -> None:
-    """What an option or a pin names is missing from all places but one. Only missing from all is it a failure."""
-    lost = Counter(row.resource for row in report.failures if row.code == pins.NOT_FOUND)
-    # A pin's bare EC2 id is looked for in every region too.
-    elsewhere = {name for name in lost if "/" not in name and lost[name] < len(report.places)}
-    report.failures = [row for row in report.failures if row.code != pins.NOT_FOUND or row.resource not in elsewhere]
-    absences, asked = Counter(report.missing), set(asked)
-    report.missing = [id for id in absences if id not in asked]
-    for id in sorted(asked):
-        if report.places and absences[id] == len(report.places):
-            report.failures.append(Failure(id, None, "not-found", f"It is not in {' or '.join(report.places)}."))

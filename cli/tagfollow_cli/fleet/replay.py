@@ -1,4 +1,4 @@
-"""`replay`: what the function does with an event, here and now."""
+"""`replay` does with an event what the function would do, from the command line."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -8,17 +8,16 @@ from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.provider import Scope, ScopeOptions
 from tagfollow.report import Failure
-from tagfollow.runtime.containers import work_for
-from tagfollow.runtime.events import handle, heeds
+from tagfollow.runtime.events import handle, is_relevant
 from tagfollow.runtime.requests import Delivery, SyncRequest
 from tagfollow.runtime.sweep import Sweep
 from tagfollow_cli import clouds
-from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.text import count
 
 from .connection import Connection
 from .event_files import Event, read_events
 from .fleet import Fleet
+from .report import FleetReport
 
 EVENTS_PER_READ = 200
 
@@ -44,7 +43,7 @@ def replay_events(names: Iterable[str], connection: Connection, identity: ScopeO
 
 
 def _scopes(events: list[Event], identity: ScopeOptions) -> Iterator[Scope | Failure]:
-    """Where the events happened."""
+    """Yield the places where the events happened."""
     for cloud in clouds.providers():
         if homes := [event.request.scope for event in events if event.cloud == cloud.name]:
             yield from cloud.scopes(identity, homes)
@@ -54,17 +53,17 @@ def _replay(reconciler: Reconciler, requests: list[SyncRequest], report: FleetRe
     if any(request.sweep for request in requests):
         requests = [*_queued(Sweep.run, reconciler, report, fleet), *requests]  # last, so that the journal names them
     policy = reconciler.context.policy
-    for retag in {each.group: each for each in requests if each.container and heeds(policy, each)}.values():
-        requests = [*_queued(partial(work_for, retag), reconciler, report, fleet), *requests]
-    heeded = [request for request in requests if heeds(policy, request)]
-    if len(heeded) < len(requests):
+    for retag in {each.group: each for each in requests if each.container and is_relevant(policy, each)}.values():
+        requests = [*_queued(partial(Sweep.run_for_container, retag=retag), reconciler, report, fleet), *requests]
+    relevant = [request for request in requests if is_relevant(policy, request)]
+    if len(relevant) < len(requests):
         report.notes.append("An event is about a role that the policy does not follow, or tags it does not inherit.")
-    for pins in (True, False):
-        events = {id: request.event for request in heeded if request.pins == pins for id in request.resources}
+    for exact in (True, False):
+        events = {id: request.event for request in relevant if request.exact == exact for id in request.resources}
         for ids in batches(events, EVENTS_PER_READ):
-            deliveries = [Delivery(SyncRequest(resources=(id,), pins=pins, event=events[id])) for id in ids]
+            deliveries = [Delivery(SyncRequest(resources=(id,), exact=exact, event=events[id])) for id in ids]
             handle(reconciler, deliveries, fleet.halt)
-    if reconciler.mode is Mode.DRY_RUN:  # nothing was written, so each look at a child found the same changes
+    if reconciler.mode is Mode.DRY_RUN:  # nothing was written, so each read of a resource found the same changes
         report.changes = list(dict.fromkeys(report.changes))
         report.warnings = list(dict.fromkeys(report.warnings))
 

@@ -18,7 +18,7 @@ from tagfollow_cli.text import say
 
 from .connection import Connection
 from .fleet import Fleet
-from .run import FleetRun, following
+from .run import Job, plan_with_coverage
 from .status import probe
 
 R = TypeVar("R")
@@ -105,7 +105,7 @@ def remove(deployer: Deployer[Any], request: RemoveRequest, *, yes: bool) -> Non
 def _show_plan(places: Iterable[Scope | Failure], text: PolicyText) -> set[str]:
     """Print the plan, and return the places that could not be read. Like the functions, ignore TAGFOLLOW_LEDGER."""
     fleet = Fleet(places, Connection.of(None, text), writes=False)
-    report = FleetRun(fleet, Selection(), following(), "plan").plan(wait=False)
+    report, _ = plan_with_coverage(Job(fleet, Selection(), "plan"), wait=False)
     if fleet.halt():
         raise click.Abort
     Output("table").report(report)

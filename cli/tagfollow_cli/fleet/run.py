@@ -1,174 +1,114 @@
-"""One command's operation, carried through every scope of a fleet."""
+"""Runs one command's operation in every place of a fleet."""
 
-import time
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from tagfollow.cloud.protocol import Detached, Observation, Selection
-from tagfollow.engine import steps
+from tagfollow.analysis.coverage import CoverageCounter
+from tagfollow.analysis.policy_checks import RetiredValues, Unmatched, UnmatchedSettings, lapsed_acceptances
+from tagfollow.cloud.protocol import Selection
+from tagfollow.engine import pins, steps
+from tagfollow.engine.approval import account_for_approved
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
-from tagfollow.engine.steps import Step, Steps
-from tagfollow.engine.writer import Task, Writer
+from tagfollow.engine.run import Batch, run_steps
 from tagfollow.ledger.pauses import PAUSED
+from tagfollow.planning.findings import MOVE_UNSETTLED
 from tagfollow.planning.options import PlanOptions
-from tagfollow.planning.plan import Plan
 from tagfollow.policy.patterns import Patterns
 from tagfollow.provider import Scope
-from tagfollow.report import Change, ChangeIdentity, Failure, new_run
-from tagfollow_cli.render.fleet_report import FleetReport
-from tagfollow_cli.text import count, say
+from tagfollow.report import Change
+from tagfollow.text import count
+from tagfollow_cli.text import say
 
 from .connection import why_nothing_is_written
-from .coverage import CoverageCounter
-from .fleet import Fleet, account_for
-from .progress import Advance, bars
-from .retired import own_values_retired, retire_notes
-from .stale import account_for_approved
-from .unmatched import Unmatched
+from .fleet import Fleet
+from .progress import bars
+from .report import FleetReport, account_for
 
-StepsIn = Callable[[Context, PlanOptions, Selection], Steps]
-Watch = Callable[[str, PlanOptions, Observation | Detached, list[Plan]], None]  # a place, a read there, its plans
-Approved = Mapping[Scope, Sequence[Change]]
+Observer = Callable[[str, Batch], None]  # is given a place's name and each batch there, one call at a time
 
 
-def following(take_over: tuple[str, ...] = (), resume: bool = False) -> StepsIn:
-    def steps_in(context: Context, options: PlanOptions, selection: Selection) -> Steps:
-        options = replace(options, take_over=Patterns(take_over), resume=resume)
-        return steps.following(context, options, selection)
+class Job(Struct, frozen=True):
+    """What a command asks of a fleet."""
 
-    return steps_in
+    fleet: Fleet
+    selection: Selection
+    trigger: str  # the command's name, for the journal
+    steps_in: Callable[[Context, PlanOptions, Selection], steps.Steps] = steps.syncing
+    take_over: tuple[str, ...] = ()
+    resume: bool = False
+    approved: Mapping[Scope, Sequence[Change]] | None = None  # if given, no other change is made
+    sizes: Mapping[str, int] = {}  # the number of resources in each place, if a preview has counted them
+
+    def options(self, scope: Scope, context: Context) -> PlanOptions:
+        approved = None if self.approved is None else frozenset(change.identity for change in self.approved[scope])
+        return replace(context.options, take_over=Patterns(self.take_over), resume=self.resume, approved=approved)
 
 
-class FleetRun:
-    """Each of `plan`, `preview` and `write` reads the fleet afresh."""
+def run(job: Job, mode: Mode, *observers: Observer, wait: bool = True) -> FleetReport:
+    """Read the fleet afresh, plan it and, unless this is a dry run, write.
 
-    def __init__(self, fleet: Fleet, selection: Selection, steps_in: StepsIn, trigger: str) -> None:
-        self.fleet, self.selection, self._steps_in, self._trigger = fleet, selection, steps_in, trigger
-        self._means_to_write = trigger != "plan"
-        self._approved: Approved | None = None
-        self._coverage: CoverageCounter | None = None
-        self._watch: Watch | None = None
-        self._sizes: dict[Scope, int] = {}  # from the preview, for the progress bars
-        self._tidy: dict[Scope, dict[str, Task]] = {}  # what the preview would adopt or tidy
-        self._retired: set[tuple[str, str]] = set()
-        self.unmatched: list[Unmatched] = []  # from `plan`
-        self.unchecked: set[Scope] = set()  # where some backup rules could not be read
+    With `wait`, resources whose reads have not settled are planned again after the settle time. A move between
+    spellings is always waited for, or the plan would not show it.
+    """
+    fleet, retired, lock = job.fleet, RetiredValues(), threading.Lock()
+    observers += (retired.add,) if mode is Mode.DRY_RUN else ()
+    observers += (fleet.page_facts.add_vms,) if fleet.page_facts else ()
 
-    def plan(self, *, wait: bool) -> FleetReport:
-        """With the fleet's coverage. To `wait` is to look once more, after the settle time, at what was unsettled."""
-        self.selection = replace(self.selection, detached=self.selection.whole)
-        self._coverage = CoverageCounter(self.selection, self.fleet.page_facts)
-        report = self._read(Mode.DRY_RUN, wait)
-        report.census = self._coverage.total(report)
-        self.unmatched = self._coverage.unmatched(report)
-        report.notes += [setting.note for setting in self.unmatched]
-        return report
-
-    def inspect(self, watch: Watch) -> FleetReport:
-        """Plan, and show `watch` each plan and every disk that has none. Scopes call it side by side."""
-        self.selection, self._watch = replace(self.selection, detached=True, every_disk=True), watch
-        return self._read(Mode.DRY_RUN, wait=False)
-
-    def preview(self) -> FleetReport:
-        return self._read(Mode.DRY_RUN, wait=True)
-
-    def write(self, approved: Approved | None = None) -> FleetReport:
-        """With `approved`, it makes no other change, and accounts for each of those."""
-        self._approved = approved
-        self.fleet.run = new_run(time.time())  # the question may have waited for days
-        return self._read(Mode.WRITE, wait=True)
-
-    def record(self) -> list[Failure]:
-        """Store what the preview would adopt or tidy, so that it need not be read again."""
-
-        def store(scope: Scope, context: Context, report: FleetReport) -> None:
-            Writer(context, report, self._trigger).record(list(self._tidy[scope].values()))
-
-        return [row for row in self.fleet.each(store).failures if row not in self.fleet.unreachable]
-
-    def _read(self, mode: Mode, wait: bool) -> FleetReport:
-        self._retired = set()
-
-        def read(scope: Scope, context: Context, report: FleetReport) -> None:
-            with bar(scope.label, report, self._sizes.get(scope)) as advance:
-                self._read_scope(mode, wait, advance, scope, context, report)
-
-        with bars() as bar:
-            report = self.fleet.each(read, dry_run=mode is Mode.DRY_RUN)
-        account_for(report, (*self.selection.vms, *self.selection.groups))
-        report.notes += dict.fromkeys(note for context in self.fleet.contexts.values() for note in _lapses(context))
-        report.notes += retire_notes(self._retired) if mode is Mode.DRY_RUN else []
-        return report
-
-    def _read_scope(
-        self, mode: Mode, wait: bool, advance: Advance, scope: Scope, context: Context, report: FleetReport
-    ) -> None:
-        reconciler = Reconciler(context, mode, report, self._trigger, self.fleet.halt)
-        size = 0
-        self._tidy[scope] = {}
-        withheld: set[ChangeIdentity] = set()
-        if self._coverage:
-            self._coverage.begin(context)
-        options = self._options(scope, context)
-        for step in self._steps_in(context, options, self.selection):
-            if isinstance(step, Detached) and self._coverage:
-                self._coverage.add_detached(step.disks)
-            elif isinstance(step, Detached) and self._watch:
-                self._watch(scope.label, context.options, step, [])
-            elif isinstance(step, Step):
-                advance(len(step.seen.children))
-                tasks = reconciler.run(*step)
-                if self._watch:
-                    self._watch(scope.label, context.options, step.seen, [task.plan for task in tasks])
-                    continue
-                if self._coverage:
-                    self._coverage.add(context.options, step.seen, (task.plan for task in tasks))
-                if self.fleet.page_facts:
-                    self.fleet.page_facts.add_vms(step.seen, options)
-                self._note_retired(context, tasks)
-                self._keep_tidying(scope, mode, tasks)
-                withheld.update(change.identity for task in tasks for change in task.plan.withheld)
-                size += len(tasks)
-        self._sizes[scope] = size
-        if reconciler.paused and self._means_to_write:
+    def run_in(scope: Scope, context: Context, report: FleetReport) -> None:
+        context = context.following(job.selection.roles)
+        options, withheld = job.options(scope, context), 0
+        reconciler = Reconciler(context, mode, report, job.trigger, fleet.halt)
+        settle = partial(_wait_to_settle, fleet, scope, reconciler, wait)
+        with bar(scope.label, report, job.sizes.get(scope.label)) as advance:
+            for batch in run_steps(reconciler, options, job.steps_in(context, options, job.selection), settle):
+                advance(len(batch.tasks))
+                withheld += sum(len(plan.withheld) for plan in batch.plans)
+                with lock:
+                    for observe in observers:
+                        observe(scope.label, batch)
+        if reconciler.paused and fleet.writes:
             raise PAUSED
-        if wait and (waiting := sum(map(len, reconciler.waiting.values()))):
-            say(f"{scope.label}: waiting {context.settle:g} s for reads of {count(waiting, 'resource')} to settle")
-            self.fleet.wait(context.settle)
-            tasks = reconciler.look_again()
-            if self._coverage:
-                self._coverage.look_again(context.options, (task.plan for task in tasks))
-            self._note_retired(context, tasks)
-            self._keep_tidying(scope, mode, tasks)
-            withheld.update(change.identity for task in tasks for change in task.plan.withheld)
-        if report.unchecked:
-            self.unchecked.add(scope)
-        if self._approved is not None:
-            account_for_approved(context.cloud, self._approved[scope], report)
+        if job.approved is not None:
+            account_for_approved(context.cloud, job.approved[scope], report)
         if withheld:
-            report.notes.append(f"Left out, as not approved: {count(len(withheld), 'change')}. Plan again to see them.")
-        if not self._means_to_write:
+            report.notes.append(f"Left out, as not approved: {count(withheld, 'change')}. Plan again to see them.")
+        if not fleet.writes:
             report.notes += why_nothing_is_written(context.ledger)
 
-    def _note_retired(self, context: Context, tasks: list[Task]) -> None:
-        self._retired.update(own_values_retired((task.plan for task in tasks), context.cloud.rules))
-
-    def _options(self, scope: Scope, context: Context) -> PlanOptions:
-        if self._approved is None:
-            return context.options
-        return replace(context.options, approved=frozenset(change.identity for change in self._approved[scope]))
-
-    def _keep_tidying(self, scope: Scope, mode: Mode, tasks: list[Task]) -> None:
-        if mode is Mode.DRY_RUN and self._means_to_write:
-            tidying = (task for task in tasks if task.plan.record and not task.plan.changes)
-            self._tidy[scope].update({task.plan.child.id: task for task in tidying})
+    with bars() as bar:
+        report = fleet.each(run_in, dry_run=mode is Mode.DRY_RUN)
+    # A VM that was there when the changes were approved may have been deleted since.
+    account_for(report, (*job.selection.vms, *job.selection.groups), required=job.approved is None)
+    report.notes += dict.fromkeys(note for context in fleet.contexts.values() for note in lapsed_acceptances(context))
+    report.notes += retired.notes()
+    return report
 
 
-def _lapses(context: Context) -> list[str]:
-    return [
-        f"The [[accept]] for {entry.reason!r} ended on {entry.until} and has no effect. Renew it or delete it."
-        for entry in context.policy.accept
-        if entry.has_lapsed(context.today)
-    ]
+def plan_with_coverage(job: Job, *, wait: bool) -> tuple[FleetReport, list[Unmatched]]:
+    """Return the plan with the fleet's coverage, and the settings that match nothing in the fleet."""
+    selection, fleet = job.selection, job.fleet
+    coverage, settings = CoverageCounter(fleet.page_facts or None), UnmatchedSettings(fleet.contexts.values())
+    listing_detached = replace(job, selection=replace(selection, detached=selection.whole))
+    report = run(listing_detached, Mode.DRY_RUN, coverage.add, settings.add, wait=wait)
+    # A failed read, a place that is out of reach and Ctrl-C each give a failure without a key.
+    has_gaps = any(failure.key is None and failure.code != pins.NOT_FOUND for failure in report.failures)
+    saw_everything = selection.whole and not (selection.roles or has_gaps or report.missing)
+    report.census = coverage.total(lists_detached=selection.whole, saw_everything=saw_everything)
+    unmatched = settings.found() if saw_everything else []
+    report.notes += [setting.note for setting in unmatched]
+    return report, unmatched
+
+
+def _wait_to_settle(fleet: Fleet, scope: Scope, reconciler: Reconciler, always: bool, resources: int) -> bool:
+    has_move = any(finding.message == MOVE_UNSETTLED for finding in reconciler.report.findings)
+    if not (always or has_move) or (reconciler.paused and fleet.writes):
+        return False
+    settle = reconciler.context.settle
+    say(f"{scope.label}: waiting {settle:g} s for reads of {count(resources, 'resource')} to settle")
+    fleet.wait(settle)
+    return True

@@ -8,6 +8,7 @@ from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
+from tagfollow.policy.model import Policy
 from tagfollow.provider import Scope
 from tagfollow.report import Failure
 from tagfollow_cli import clouds
@@ -21,9 +22,14 @@ PROBE_SECONDS = 120
 POLL_SECONDS = 2.0
 
 
-def read_status(scopes: Iterable[Scope | Failure], ledger: str | None, probe_seconds: float | None) -> StatusReport:
-    """Check every place. With `probe_seconds`, also probe each function and wait that long for its answer."""
-    fleet = Fleet(scopes, Connection.without_policy(ledger), writes=False)
+def read_status(
+    scopes: Iterable[Scope | Failure], ledger: str | None, probe_seconds: float | None, policy: Policy | None = None
+) -> StatusReport:
+    """Check every place. With `probe_seconds`, also probe each function and wait that long for its answer.
+
+    `policy` is for a ledger that has none published.
+    """
+    fleet = Fleet(scopes, Connection(ledger, policy=policy or Policy()), writes=False)
     places = {scope: PlaceStatus(scope.label, scope.name or None) for scope in fleet.contexts}
 
     def check(scope: Scope, context: Context, _: object) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tagfollow.cloud.pace import batches
+from tagfollow.policy.patterns import has_pattern
 from tagfollow.text import toml_string
 from tagfollow_cli.text import count, shown
 
@@ -16,11 +17,6 @@ class Fix(NamedTuple):
     lead: str  # "to take it over"
     language: str  # "sh" or "toml"
     lines: tuple[str, ...]  # printable, and ready to paste
-
-
-def has_pattern(key: str) -> bool:
-    """Return whether a pattern can name exactly this key. `*` is always a wildcard, and cannot be escaped."""
-    return "*" not in key
 
 
 def shell_line(words: Iterable[str]) -> str:

@@ -1,144 +1,211 @@
-"""The allocation report: whose each resource's bill is, now and after `apply`. These fields are its JSON."""
+"""Render the allocation report for a terminal, as Markdown and as CSV. Its page shares the wording of figures."""
 
-from collections.abc import Iterable
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import ROUND_HALF_UP, Decimal
 
-from msgspec import Struct
+from click import style, unstyle
 
-from tagfollow.model import Role, Tags
-from tagfollow.report import Failure
+from tagfollow.analysis.allocation.report import (
+    Allocation,
+    CauseShare,
+    Money,
+    Row,
+    Share,
+    Spelling,
+)
+from tagfollow.policy.patterns import has_pattern
+from tagfollow_cli.text import aligned, count, percent, plain, shown
 
-Money = str  # decimal text with no exponent, for `Decimal`
+from .markdown import as_code
 
-
-def money(amount: Decimal) -> Money:
-    text = f"{amount:f}"
-    return (text.rstrip("0").removesuffix(".") if "." in text else text) if amount else "0"
-
-
-class Row(Struct, frozen=True):
-    """One resource. A value of None is unallocated, and a cost of None means that no bill was given."""
-
-    resource: str
-    role: Role  # `disk` where no VM says which kind of disk it is
-    parents: tuple[str, ...]  # its VMs, which `Allocation.vms` describes
-    place: str
-    gib: int
-    cost: Money | None
-    now: str | None
-    after: str | None
-    cause: str | None  # None where `after` has a value that nothing disputes
-    detail: str | None = None  # the cause in this resource's own terms, where there is more to say
+MOST_LINES = 15
+MOST_VMS = 5
+UNALLOCATED = "(unallocated)"
+COLUMNS = ("resource", "role", "parents", "place", "gib", "cost", "currency", "key", "now", "after", "cause", "detail")
+_SEVERAL_REASONS = ("not-followed", "skipped")  # the causes whose remedy depends on the row's detail
 
 
-class Vm(Struct, frozen=True):
-    name: str
-    tags: Tags
+def money_text(amount: Money, currency: str | None = None) -> str:
+    cents = Decimal(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return f"{cents or abs(cents):,} {currency or ''}".rstrip()
 
 
-class Share(Struct, frozen=True):
-    """The sum of some rows."""
-
-    count: int
-    gib: int
-    cost: Money | None
-
-    @classmethod
-    def of(cls, rows: Iterable[Row], *, priced: bool) -> "Share":
-        rows = list(rows)
-        cost = money(sum((Decimal(row.cost or 0) for row in rows), Decimal(0))) if priced else None
-        return cls(len(rows), sum(row.gib for row in rows), cost)
-
-    @property
-    def weight(self) -> tuple[Decimal, int, int]:
-        """For sorting by size: money if there is any, then GiB."""
-        return Decimal(self.cost or 0), self.gib, self.count
+def amount_text(share: Share, currency: str | None) -> str:
+    """Return a share's cost as text or, if there is no bill, its size."""
+    return f"{share.gib:,} GiB" if share.cost is None else money_text(share.cost, currency)
 
 
-class BeforeAndAfter(Struct, frozen=True):
-    now: Share
-    after: Share
+def magnitude(share: Share) -> Decimal:
+    """Return a share's cost or, if there is no bill, its size in GiB."""
+    return Decimal(share.gib if share.cost is None else share.cost)
 
 
-class ValueShare(Struct, frozen=True):
-    """The rows whose `now` is this value, and those whose `after` is."""
-
-    value: str | None
-    now: Share
-    after: Share
+def percent_text(part: Share, whole: Share) -> str:
+    return percent(magnitude(part), magnitude(whole))
 
 
-class Move(Struct, frozen=True):
-    """The rows with this `now` and this other `after`."""
-
-    now: str | None
-    after: str | None
-    amount: Share
-
-
-class PlaceShare(Struct, frozen=True):
-    place: str
-    total: Share
-    unallocated: BeforeAndAfter
+def rows_by_reason(report: Allocation, cause: str) -> dict[str, list[Row]]:
+    """Return a cause's rows by their detail, or nothing if the cause has only one remedy."""
+    rows = defaultdict(list)
+    for row in report.rows if cause in _SEVERAL_REASONS else ():
+        if row.cause == cause:
+            rows[row.detail or ""].append(row)
+    return rows
 
 
-class VmShare(Struct, frozen=True):
-    """A cause's rows that have this VM among their parents. A shared disk counts for each of its VMs."""
+def summary(report: Allocation) -> str:
+    key, total, unallocated, bill = report.key, report.total, report.unallocated, report.bill
+    is_partial = any(row.key is None for row in report.failures)
+    if not total.count:
+        return "No disk could be read." if is_partial else "There is no disk in scope."
+    currency = bill.currency if bill else None
 
-    vm: str
-    amount: Share
+    def part(share: Share) -> str:
+        of_total = percent_text(share, total)
+        return amount_text(share, currency) + (f" ({of_total})" if of_total else "")
 
-
-class CauseShare(Struct, frozen=True):
-    """The rows with this cause: those left unallocated, and those whose value is disputed."""
-
-    cause: str
-    meaning: str
-    remedy: str
-    amount: Share
-    unallocated: Share  # the part of `amount` whose `after` is None
-    vms: list[VmShare]  # those that need the tag; empty where tagging a VM would not help
-
-
-class BillTotals(Struct, frozen=True):
-    currency: str | None
-    total: Money  # every line
-    matched: Money  # the rows' sum
-    unmatched: Money  # disks and snapshots that have no row
-    files: list[str] = []  # those that were read
+    resources = count(total.count, "resource") + (" that could be read" if is_partial else "")
+    return (
+        f"Of {amount_text(total, currency)} on {resources}, {part(unallocated.now)} has no {shown(key)} now, "
+        f"and {part(unallocated.after)} would have none after apply."
+    )
 
 
-class Spelling(Struct, frozen=True):
-    """Texts that differ only in case, spaces, `-` or `_`, and that the policy does not yet make one."""
-
-    key: str | None  # whose values these are; None where they are keys themselves
-    right: str  # the one that is proposed
-    wrong: dict[str, int]  # each other, with how many VMs and resources have it
-
-
-class PolicyLines(Struct, frozen=True):
-    lead: str  # where they go
-    lines: list[str]  # printable TOML
+def spelling_text(spelling: Spelling) -> str:
+    what = "The key" if spelling.key is None else f"The {shown(spelling.key)} value"
+    others = ", ".join(f"{shown(text)} ({number:,})" for text, number in spelling.wrong.items())
+    by_hand = "" if has_pattern(spelling.right) else "; a pattern cannot name a *, so edit those by hand"
+    return f"{what} {shown(spelling.right)} is also spelt {others}{by_hand}."
 
 
-class Allocation(Struct, kw_only=True):
-    """Every list of sums has the largest first."""
+def table(report: Allocation, verbose: bool) -> Iterator[str]:
+    yield style(plain(report.summary), bold=True)
+    for title, lines in _sections(report, verbose):
+        yield from ("", style(title, bold=True), *(f"  {line}" for line in lines))
 
-    version: int = 1
-    run: str
-    key: str
-    summary: str  # the lead sentence
-    total: Share
-    unallocated: BeforeAndAfter
-    values: list[ValueShare]
-    moves: list[Move]
-    places: list[PlaceShare]
-    causes: list[CauseShare]
-    bill: BillTotals | None
-    rows: list[Row]
-    vms: dict[str, Vm]  # by id: each of the rows' parents that could be read
-    place_names: dict[str, str] = {}  # of those places whose id is not their name
-    spellings: list[Spelling] = []
-    policy_lines: list[PolicyLines] = []  # that would make those spellings one
-    failures: list[Failure] = []
-    notes: list[str] = []
+
+def markdown(report: Allocation, verbose: bool) -> str:
+    sections = [(title, list(map(unstyle, lines))) for title, lines in _sections(report, verbose)]
+    return as_code("tagfollow report", report.summary, sections)
+
+
+def sheet_rows(report: Allocation) -> Iterator[Iterable[object]]:
+    yield COLUMNS
+    currency = report.bill.currency if report.bill else None
+    for row in report.rows:
+        where = row.resource, row.role, row.parents, row.place
+        cost = None if row.cost is None else Decimal(row.cost)
+        yield *where, row.gib, cost, currency, report.key, row.now, row.after, row.cause, row.detail
+
+
+def _sections(report: Allocation, verbose: bool) -> list[tuple[str, list[str]]]:
+    writer = _SectionWriter(report, verbose)
+    sections = {
+        "By value": writer.values(),
+        "What apply moves": writer.moves(),
+        "By place": writer.places(),
+        "What remains, by cause": [line for cause in report.causes for line in writer.cause(cause)],
+        "Spellings": writer.spellings(),
+        "The bill": writer.bill(),
+        "Failures": writer.failures(),
+        "Notes": list(map(plain, report.notes)),
+        "Resources": writer.resources() if verbose else [],
+    }
+    return [(title, lines) for title, lines in sections.items() if lines]
+
+
+def _value(value: str | None) -> str:
+    return UNALLOCATED if value is None else f'"{value}"' if value == UNALLOCATED else shown(value)
+
+
+class _SectionWriter:
+    def __init__(self, report: Allocation, verbose: bool) -> None:
+        self._report, self._verbose = report, verbose
+        self._currency = plain(report.bill.currency or "") if report.bill else None
+
+    def values(self) -> list[str]:
+        values = sorted(self._report.values, key=lambda share: share.value is not None)
+        rows = [(_value(share.value), *self._part(share.now), *self._part(share.after)) for share in values]
+        return self._grid(rows, "value", (shown(self._report.key), "now", "", "after", ""))
+
+    def moves(self) -> list[str]:
+        rows = [
+            (f"{_value(move.now)} → {_value(move.after)}", *self._extent(move.amount)) for move in self._report.moves
+        ]
+        return self._grid(rows, "move")
+
+    def places(self) -> list[str]:
+        rows = [
+            (self._place(each.place), *map(self._amount, (each.total, each.unallocated.now, each.unallocated.after)))
+            for each in self._report.places
+            if each.total.count
+        ]
+        return self._grid(rows, "place", ("", "total", "unallocated now", "after"))
+
+    def cause(self, cause: CauseShare) -> list[str]:
+        head = f"{style(plain(cause.cause), fg='cyan')}: {' on '.join(self._extent(cause.amount))}"
+        if cause.unallocated.count < cause.amount.count:
+            head += f", of which {self._amount(cause.unallocated)} is unallocated"
+        vms = [(self._vm(each.vm), *self._extent(each.amount)) for each in cause.vms]
+        by_reason = sorted(rows_by_reason(self._report, cause.cause).items(), key=lambda each: -len(each[1]))
+        reasons = [f"  {count(len(rows), 'resource')}: {plain(reason)}" for reason, rows in by_reason]
+        lines = [plain(cause.meaning), *reasons, plain(cause.remedy)]
+        lines += (f"  {line}" for line in self._grid(vms, "VM", most=MOST_VMS))
+        return [head, *(f"  {line}" for line in lines)]
+
+    def spellings(self) -> list[str]:
+        lines = self._grid([(spelling_text(each),) for each in self._report.spellings], "spelling")
+        for block in self._report.policy_lines:
+            lines += [f"{block.lead}:", *(f"  {line}" for line in block.lines)]
+        return lines
+
+    def bill(self) -> list[str]:
+        if not (bill := self._report.bill):
+            return []
+        parts = {
+            f"All lines of {count(len(bill.files), 'file')}": bill.total,
+            "These resources": bill.matched,
+            "Other disks and snapshots: deleted, or out of scope": bill.unmatched,
+        }
+        return aligned([(name, money_text(cost, self._currency)) for name, cost in parts.items()], right=[1])
+
+    def failures(self) -> list[str]:
+        rows = [(plain(f"{row.resource} ({row.code}): {row.message}"),) for row in self._report.failures]
+        return self._grid(rows, "failure")
+
+    def resources(self) -> list[str]:
+        lines = []
+        for row in self._report.rows:
+            values = _value(row.now) + ("" if row.now == row.after else f" → {_value(row.after)}")
+            cost = "" if row.cost is None else f", {money_text(row.cost, self._currency)}"
+            cause = f" ({plain(row.cause)})" if row.cause else ""
+            lines.append(f"{plain(row.resource)}: {row.role}, {row.gib:,} GiB{cost}, {values}{cause}")
+        return lines
+
+    def _place(self, id: str) -> str:
+        name = self._report.place_names.get(id)
+        return plain(f"{name} ({id})" if name else id)
+
+    def _vm(self, id: str) -> str:
+        """Return a VM's id, and its `Name` tag unless the id ends with that."""
+        name = self._report.vms[id].tags.get("Name")
+        return plain(f"{id} ({name})" if name and not id.endswith(name.lower()) else id)
+
+    def _amount(self, share: Share) -> str:
+        return amount_text(share, self._currency)
+
+    def _part(self, share: Share) -> tuple[str, str]:
+        return self._amount(share), percent_text(share, self._report.total)
+
+    def _extent(self, share: Share) -> tuple[str, str]:
+        return self._amount(share), count(share.count, "resource")
+
+    def _grid(
+        self, rows: Sequence[Sequence[str]], noun: str, head: Sequence[str] = (), most: int = MOST_LINES
+    ) -> list[str]:
+        """Return the first `most` rows as a table, with a label on the left and figures on the right."""
+        kept = rows if self._verbose else rows[:most]
+        lines = aligned([head, *kept] if head else kept, right=range(1, len(rows[0]))) if rows else []
+        hidden = len(rows) - len(kept)
+        return [*lines, f"and {count(hidden, f'more {noun}')}; --verbose shows them"] if hidden else lines

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from tagfollow.cloud.kinds import kind_of
+from tagfollow.policy.patterns import has_pattern
 from tagfollow.report import BackupWarning, Change, Failure, Finding, Held
 from tagfollow_cli.text import count, listed, plain, shown, shown_value, size_text
 
-from .advice import BY_HAND, Fix, accept, has_pattern, shell_line, take_over
+from .advice import BY_HAND, Fix, accept, shell_line, take_over
 
 T = TypeVar("T")
 VALUES_PER_KEY = 5  # A key such as Name has a value for each VM, so further values share a line.

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.text import count, plain
 
 from . import groups
-from .fleet_report import FleetReport
 from .groups import Group
 from .table import CHANGE_MARKS, HELD_TITLE, UNCHECKED_TITLE, census_sections, note_lines, total_line
 

@@ -14,9 +14,9 @@ import msgspec
 
 from tagfollow.cloud.pace import batches
 from tagfollow.report import Failure
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.text import say
 
-from .fleet_report import FleetReport
 from .markdown import markdown
 from .table import table
 

@@ -6,13 +6,15 @@ from operator import attrgetter
 
 from click import style
 
+from tagfollow.analysis.coverage import Amount, Coverage, KeyCoverage
 from tagfollow.cloud.kinds import DETACHED
+from tagfollow.policy.patterns import has_pattern
 from tagfollow.report import Change
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.text import aligned, count, percent, plain, shown, size_text
 
 from . import groups
-from .advice import BY_HAND, has_pattern, retire_line
-from .fleet_report import Amount, Coverage, FleetReport, KeyCoverage
+from .advice import BY_HAND, retire_line
 from .groups import Group, change_text, finding_text
 
 MOST_KEYS = 15

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tagfollow.ledger.records import Reading
 from tagfollow.model import Child, Link, Tags
-from tagfollow.planning.charges import FOLLOWED, PINNED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
@@ -87,13 +85,11 @@ def _writes(
     if role := owner.role_without_a_vm(policy):
         containers = survey.places.containers(resource, policy, earlier=earlier)
         children.append(Child(id, tags, own_role=role, containers=containers))
-    if id in policy.pinned or policy.matching(id, tags):
-        children.append(Child(id, tags))
     writes: Writes = {}
     wanted: dict[str, str | None] = {}
-    for child in children:
-        planned = plan(FOLLOWED if child.role else PINNED, options, child, None, Reading())
-        wanted |= {key: want.value for key, want in planned.wanted.items()}
+    for child in children or [Child(id, tags)]:  # one that follows no VM may still be pinned
+        planned = plan(options, child)
+        wanted |= {key: tag.value for key, tag in planned.desired.items()}
         for change in planned.changes:
             writes.setdefault(change.key, set()).add(change.after)
     return writes, wanted
@@ -114,7 +110,4 @@ def _child(tags: Tags, attachments: list[Attachment], survey: Survey, options: P
 
 def _in_step(disk: Child, options: PlanOptions) -> Child:
     """The disk once it has followed its VM, which is when a snapshot takes its tags."""
-    if disk.role not in options.policy.follow:
-        return disk
-    changed = {change.key: change.after for change in plan(FOLLOWED, options, disk, None, Reading()).changes}
-    return replace(disk, tags={key: value for key, value in {**disk.tags, **changed}.items() if value is not None})
+    return replace(disk, tags=plan(options, disk).tags_after())

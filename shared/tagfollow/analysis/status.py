@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from tagfollow import __version__
+from tagfollow.engine import operations, pins
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger import deployment, pauses
@@ -18,7 +19,9 @@ from tagfollow.ledger.heartbeat import Check
 from tagfollow.ledger.records import Record
 from tagfollow.ledger.store import Ledger, decode
 from tagfollow.monitor import Alarm, Monitor, Problem
-from tagfollow.planning.skips import reason_to_skip
+from tagfollow.planning.options import PlanOptions
+from tagfollow.planning.outcomes import Outcome, outcome
+from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy, digest
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
@@ -146,26 +149,32 @@ def _read_ledger(status: PlaceStatus, context: Context, known: Deployment) -> No
     status.last_event = iso(known.last_event.time) if known.last_event else None
     status.paused = sorted(pauses.paused(context.ledger))
     stopped = _read_or_note(
-        status, "the undone and contested keys", lambda: _count_stopped(context, policy or Policy())
+        status, "the undone and contested keys", lambda: _count_stopped(context, policy or context.policy)
     )
     status.undone, status.contested = stopped or (None, None)
 
 
 def _count_stopped(context: Context, policy: Policy) -> tuple[int, int]:
-    """Count the undone keys and the contested keys, except on resources that `--resume` would never reach."""
+    """Count the undone keys and the contested keys, except those that `--resume` would not reach or need not change."""
     records = ((row.key, decode(row, Record)) for row in context.ledger.scan("child"))
-    stopped = {id: (len(each.undone), len(each.contested)) for id, each in records if each.undone or each.contested}
+    stopped = {id: record for id, record in records if record.undone or record.contested}
     if not stopped:
         return 0, 0
-    seen = context.cloud.observe(list(stopped), policy.roles)
-    filtered = context.cloud.fetch([id for id in stopped if policy.filters_on(id)])
-    if failures := seen.failures + filtered.failures:
+    options = PlanOptions(policy, context.cloud.rules)
+    seen = operations.sync(context.cloud, options).read(list(stopped))
+    if failures := [row for row in seen.failures if row.code != pins.NOT_FOUND]:
         raise CloudError(failures[0].code, failures[0].message)
-    matched = (child.id for child in filtered.children if policy.matching(child.id, child.tags))
-    planned = (child.id for child in seen.children if child.role and not reason_to_skip(child, policy))
-    followed = {*policy.pinned, *matched, *planned}
-    counts = [count for id, count in stopped.items() if id in followed]
-    return sum(undone for undone, _ in counts), sum(contested for _, contested in counts)
+    undone = contested = 0
+    for child in seen.children:
+        if (record := stopped.get(child.id)) and record.identity == child.identity:
+            made = plan(options, child, record)
+            undone += sum(_is_stopped(outcome(made, key, options)) for key in record.undone)
+            contested += sum(_is_stopped(outcome(made, key, options)) for key in record.contested)
+    return undone, contested
+
+
+def _is_stopped(key: Outcome) -> bool:
+    return not key.is_skipped and not (key.desired and key.desired.value == key.present)
 
 
 def _read_or_note(status: PlaceStatus, what: str, read: Callable[[], T]) -> T | None:

@@ -27,20 +27,20 @@ class Observation(Struct):
     passed_over: list[Child] = []  # read, and not to be planned; one without links is a disk whose VM is not known
 
     def only(self, roles: Collection[Role]) -> "Observation":
-        """Without the children that were read just to find others."""
+        """Move the resources that were read just to find others to `passed_over`."""
         self.passed_over += [child for child in self.children if child.role not in roles]
         self.children = [child for child in self.children if child.role in roles]
         return self
 
 
 class Checkpoint(Struct, frozen=True):
-    """All that a survey gave before this can be left out by a later one that is given the cursor."""
+    """A later survey that is given this cursor can leave out everything that came before it."""
 
     cursor: str
 
 
 class Detached(Struct, frozen=True):
-    """Disks that have no VM, for counting. Where their role is followed, an observation gives them too."""
+    """Disks that have no VM, for counting. If the policy follows them, an observation has them too."""
 
     disks: list[Child]
 
@@ -74,41 +74,41 @@ class Cloud(Protocol):
         """The account's or subscription's id. The first use may cost a call."""
 
     def observe(self, ids: Collection[str], roles: Collection[Role]) -> Observation:
-        """The children in `roles` of the parents in `ids`, and the children in `ids`, each with all of its parents.
+        """Read the children in `ids` and those of the parents in `ids`, in these roles, each with all of its parents.
 
         A parent's children here are those that it holds; its images and snapshots come only if they are asked for.
         Here and in a survey, a child comes after those that it follows.
         """
 
     def survey(self, roles: Collection[Role], selection: Selection, cursor: str | None = None) -> Iterator[Surveyed]:
-        """The fleet, from list calls, a few hundred children at a time. Each is read only when it is asked for.
+        """List the fleet, a few hundred children at a time. Each is read only when it is asked for.
 
         With a cursor, empty at first, it also gives checkpoints.
         """
 
     def fetch(self, ids: Collection[str]) -> Observation:
-        """These resources on their own, attached or not. A disk or an interface names its `holders`."""
+        """Read these resources on their own, attached or not. A disk or an interface names its `holders`."""
 
     def supports_role(self, id: str, roles: Collection[Role]) -> bool:
-        """Whether a resource of this type can have one of these roles. No other type may cost a call."""
+        """Return whether a resource of this type can have one of these roles. This makes no call."""
 
     def owns_pin(self, name: str) -> bool:
-        """Whether a resource, as a pin names it, is for this deployment to keep."""
+        """Return whether a resource, as a pin names it, can be in this place."""
 
     def has_type(self, type: str) -> bool:
-        """Whether a type, as a pin's filter names it, is one of this cloud's."""
+        """Return whether a type, as a pin's filter names it, is one of this cloud's."""
 
     def of_type(self, type: str) -> Iterator[Child]:
-        """Every resource of such a type, on its own. The list may be old or partial, so it only says where to look."""
+        """List every resource of such a type. The list may be old or partial, so it only says where to look."""
 
     def parents(self, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
-        """Those that still exist, or why one could not be read."""
+        """Return the VMs that still exist, or the error for one that could not be read."""
 
     def containers(self, inherited: Collection[Container], *, lists: bool) -> ContainersOf:
-        """Reads each container once. With `lists` it expects to be asked about the whole fleet."""
+        """Return a reader that reads each container once. With `lists` it prepares for the whole fleet."""
 
     def backup_rules(self) -> BackupRules:
-        """The rules that choose resources for backup by their tags. They may be up to an hour old. Never raises."""
+        """Return the rules that select resources for backup by tag. They may be an hour old. This never raises."""
 
     def write(self, writes: Sequence[Write], *, remove: bool, veto: Veto) -> Iterator[tuple[str, CloudError | None]]:
         """Set, or delete by key and value, these tags. Yields each child's outcome as soon as it is known.

@@ -1,4 +1,4 @@
-"""What an operation is run with."""
+"""The cloud, ledger, policy and clock that a run uses."""
 
 import time
 from collections.abc import Callable
@@ -6,9 +6,11 @@ from datetime import UTC, date, datetime
 from enum import Enum, auto
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tagfollow.cloud.protocol import Cloud
 from tagfollow.ledger.store import Ledger
+from tagfollow.model import Role
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.model import Policy
 
@@ -23,7 +25,7 @@ class Mode(Enum):
 
 
 class Context(Struct, frozen=True):
-    """One account and region, or one subscription."""
+    """One place: an account and region, or a subscription."""
 
     cloud: Cloud
     ledger: Ledger
@@ -38,6 +40,10 @@ class Context(Struct, frozen=True):
 
     @property
     def options(self) -> PlanOptions:
-        """For a run that asks for no more than the policy does. Raises `CloudError` if the account is unknown."""
+        """The options of a run that adds nothing to the policy. Raises `CloudError` if the account is unknown."""
         account = self.cloud.account if self.policy.names_accounts else ""
         return PlanOptions(self.policy, self.cloud.rules, account=account, today=self.today)
+
+    def following(self, roles: tuple[Role, ...]) -> "Context":
+        """Return the context with these roles, if any, in place of those that the policy follows."""
+        return replace(self, policy=replace(self.policy, follow=roles, detached_disks=False)) if roles else self

@@ -10,7 +10,7 @@ from tagfollow.report import Held, summed
 
 
 class HeldKeys:
-    """A run may plan a resource more than once, and only its latest plan counts."""
+    """A run plans a resource again after a retry or a wait, and only the latest plan counts."""
 
     def __init__(self, rules: TagRules) -> None:
         self._rules = rules
@@ -20,7 +20,7 @@ class HeldKeys:
         self._shared: dict[tuple[Held, ...], tuple[Held, ...]] = {}
 
     def note(self, plan: Plan) -> None:
-        resource = hash((plan.child.id, plan.child.role))
+        resource = hash(plan.child.id)
         if earlier := self._latest.pop(resource, None):
             self._counts.subtract(earlier)
         if plan.held:

@@ -1,4 +1,4 @@
-"""Adding to what was read the tags of the groups and subscriptions that the policy inherits from."""
+"""Adds to an observation the tags of the resource groups and subscriptions that the policy inherits from."""
 
 from collections.abc import Callable, Collection, Mapping
 
@@ -12,7 +12,7 @@ from tagfollow.report import Failure
 
 
 def inheriting(cloud: Cloud, policy: Policy, *, lists: bool) -> Callable[[Observation], Observation]:
-    """For the observations of one read or one survey. A child whose containers cannot be read becomes a failure."""
+    """Return a function that adds the tags during one read or survey. Where that fails, it adds a failure."""
     if not policy.inherited:
         return lambda seen: seen
     containers_of = cloud.containers(policy.inherited, lists=lists)
@@ -34,7 +34,7 @@ def inheriting(cloud: Cloud, policy: Policy, *, lists: bool) -> Callable[[Observ
 
 
 def parents(cloud: Cloud, policy: Policy, ids: Collection[str]) -> Mapping[str, Parent | CloudError]:
-    """As a child's links have them, so that the two can be compared."""
+    """Read these VMs with their inherited tags, so that they can be compared with a resource's links."""
     found = cloud.parents(ids)
     if not policy.inherited:
         return found
@@ -48,7 +48,7 @@ def _parent(parent: Parent, containers_of: ContainersOf) -> Parent | CloudError:
 
 
 def _child(child: Child, containers_of: ContainersOf) -> Child | CloudError:
-    """Without a VM it has the containers of what it follows, or else its own."""
+    """A resource without a VM inherits through what it follows, or else from its own group and subscription."""
     links, upstream = [], []
     for link in child.links:
         if isinstance(parent := _parent(link.parent, containers_of), CloudError):

@@ -1,8 +1,11 @@
-"""Read, plan, write, and look again until the children are right or it is clear why not."""
+"""Reads, plans, writes and reads again, until the resources are right or it is clear why they are not."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from tagfollow.cloud.pace import RETRIES, backoff, batches
 from tagfollow.cloud.protocol import Observation
@@ -12,81 +15,74 @@ from tagfollow.ledger.records import Record, reading
 from tagfollow.ledger.store import Row, decode
 from tagfollow.model import Child
 from tagfollow.planning.backups import backup_warnings
-from tagfollow.planning.plan import UNSETTLED, Plan
+from tagfollow.planning.findings import UNSETTLED
+from tagfollow.planning.plan import Plan
 from tagfollow.report import Change, Failure, Finding, Report
 
 from . import inheritance
 from .context import Context, Mode
 from .held import HeldKeys
 from .operations import Operation
+from .upstream import UpstreamChanges, depth, source_ids
 from .writer import Attempt, Task, Writer
 
-Halt = Callable[[], CloudError | None]  # why the caller wants the run to end, if it does
+Halt = Callable[[], CloudError | None]  # returns why the caller wants the run to end, if it does
 
-FRESH_SECONDS = 60  # an older read is made again before it is written from: the window for a lost edit stays short
+FRESH_SECONDS = 60  # an older read is repeated before a write, which keeps the window for a lost edit short
 MAX_READ_AGE = 300
 STALE = CloudError("stale-read", "The read grew too old to write from. Run it again.", "transient")
-_KEPT_CHANGING = "Its VM or its record kept changing while we worked. Look again after the settle time."
+_KEPT_CHANGING = "Its VM or its record kept changing while we worked. Run the command again after the settle time."
+_SOURCE_UNSETTLED = "The resource that it takes its tags from has not settled. Run the command again when it has."
 
 
 class Reconciler:
-    """One run in one context. It says in `report` what it did, and reads nothing back from there.
+    """One run in one place. It writes what it did to `report`, and reads nothing back from there.
 
-    Raises `CloudError` if the ledger fails, a read fails as a whole, or it is told to stop by `halt` or a pause.
+    It raises `CloudError` if the ledger fails, if a read fails as a whole, or if `halt` or a pause stops it.
     """
 
     def __init__(self, context: Context, mode: Mode, report: Report, trigger: str, halt: Halt = lambda: None) -> None:
         self.context, self.report = context, report
         self.writer = Writer(context, report, trigger)
-        self.waiting: dict[Operation, list[Child]] = defaultdict(list)
+        self.waiting: dict[Operation, dict[str, Child]] = defaultdict(dict)  # to plan again after the settle time
+        self.predicted, self._made = UpstreamChanges(context.policy.roles), UpstreamChanges(context.policy.roles)
+        self._unfinished: set[str] = set()  # resources whose tags may still change in this run or its retry
         self._held = HeldKeys(context.cloud.rules)
-        self._pauses: dict[Operation, Pauses] = defaultdict(lambda: Pauses(context.ledger, context.now))
+        self._pauses = Pauses(context.ledger, context.now)
         self._halt = halt
         self.paused = self._started = False
         self._halted: CloudError | None = None
         self._enter(mode)
 
     def run(self, operation: Operation, seen: Observation) -> list[Task]:
-        """Gives the plans as they were first made."""
-        tasks = self.plan(operation, seen)
+        """Plan these resources and, unless this is a dry run, write. Return the plans as they were first made."""
+        rows = self._begin(operation, seen)
         if self.mode is Mode.DRY_RUN:
-            self.note_only(operation, tasks)
-            return tasks
-        self._carry_out(operation, [task for task in tasks if not task.plan.changes], seen.began)
-        for batch in batches([task for task in tasks if task.plan.changes], self.context.cloud.batch):
-            is_fresh = self.context.now() - seen.began < FRESH_SECONDS
-            if is_fresh:
-                self._carry_out(operation, batch, seen.began)
-            else:
-                self._carry_out(operation, *self._replan(operation, [task.plan.child.id for task in batch]))
-        return tasks
+            return self._predict(operation, seen, rows)
+        planned = []
+        for children in _sources_first(seen.children):
+            tasks = [self._task(operation, self._made.applied_to(child), rows, seen.began) for child in children]
+            planned += tasks
+            self._carry_out(operation, [task for task in tasks if not task.plan.changes], seen.began)
+            for batch in batches([task for task in tasks if task.plan.changes], self.context.cloud.batch):
+                if self.context.now() - seen.began < FRESH_SECONDS:
+                    self._carry_out(operation, batch, seen.began)
+                else:
+                    self._carry_out(operation, *self._replan(operation, [task.plan.child.id for task in batch]))
+        return planned
 
-    def plan(self, operation: Operation, seen: Observation) -> list[Task]:
-        """The cloud has been read; now the records, in that order."""
-        self.report.failures += seen.failures
-        self.report.missing += seen.missing
-        if stop := self._stop(operation):
-            raise stop
-        rows = self.context.ledger.get("child", [child.id for child in seen.children])
-        return [self._task(operation, child, rows.get(child.id), seen.began) for child in seen.children]
-
-    def note_only(self, operation: Operation, tasks: Iterable[Task]) -> None:
-        """Report plans that this run does not carry out. Their changes are listed only in a dry run."""
-        for task in tasks:
-            self._note(operation, task.plan)
-            if self.mode is Mode.DRY_RUN:
-                self.report.changes += task.plan.changes
-                self._warn(task.plan.child, task.plan.changes)
-        self.report.held = self._held.rows()
+    def preview(self, operation: Operation, seen: Observation) -> list[Task]:
+        """Plan these resources without writing, as if every change to their sources had been made."""
+        return self._predict(operation, seen, self._begin(operation, seen))
 
     def look_again(self) -> list[Task]:
-        """Plan the children that had to wait once more, in place of what was said of them."""
-        waiting, self.waiting = self.waiting, defaultdict(list)
+        """Plan the resources that had to wait once more, and replace what the report said about them."""
+        waiting, self.waiting = self.waiting, defaultdict(dict)
         tasks = []
         for operation, children in waiting.items():
-            for batch in batches(children, 200):
-                seen = operation.read([child.id for child in batch])
-                self._retract(batch)
+            for ids in batches(children, 200):
+                seen = only(operation.read(ids), ids)
+                self._retract(set(ids))
                 tasks += self.run(operation, seen)
         return tasks
 
@@ -94,58 +90,90 @@ class Reconciler:
         self.mode = mode
         self.report.dry_run = mode is Mode.DRY_RUN
 
+    def _begin(self, operation: Operation, seen: Observation) -> dict[str, Row]:
+        """Return the resources' records. The protocol requires that they are read after the cloud."""
+        self.report.failures += seen.failures
+        self.report.missing += seen.missing
+        if stop := self._stop(operation):
+            raise stop
+        return self.context.ledger.get("child", [child.id for child in seen.children])
+
+    def _predict(self, operation: Operation, seen: Observation, rows: dict[str, Row]) -> list[Task]:
+        tasks = []
+        for child in sorted(seen.children, key=depth):
+            tasks.append(task := self._task(operation, self.predicted.applied_to(child), rows, seen.began))
+            self.predicted.set(child, task.plan.changes)
+            self._note(operation, task.plan)
+            if self.mode is Mode.DRY_RUN:
+                self.report.changes += task.plan.changes
+                self._warn(child, task.plan.changes)
+        self.report.held = self._held.rows()
+        return tasks
+
+    def _task(self, operation: Operation, child: Child, rows: dict[str, Row], began: float) -> Task:
+        try:
+            record = decode(row, Record) if (row := rows.get(child.id)) else None
+        except CloudError as error:
+            return Task(Plan(child, failures=(Failure.of(child.id, error, child.parents),)))
+        read = reading(record, began, self.context.settle)
+        is_remade = record is not None and record.identity != child.identity
+        stored = None if is_remade else record
+        if operation.pausable and self._pauses.hold(child):
+            return Task(Plan.hold(child, "skipped", HELD.message, stored))
+        must_wait = not read.settled and (is_remade or not read.no_write_in_flight)
+        if must_wait and not child.read_only:
+            return Task(Plan.hold(child, "unsettled", UNSETTLED, stored))
+        made = operation.decide(child.spelled(stored.spelling) if stored else child, stored, read)
+        if made.changes and self._has_unfinished_source(child):  # a snapshot would keep the outdated value for good
+            return Task(Plan.hold(child, "unsettled", _SOURCE_UNSETTLED, stored))
+        return Task(made, row.revision if row else None, read)
+
+    def _has_unfinished_source(self, child: Child) -> bool:
+        return bool(self._unfinished) and not self._unfinished.isdisjoint(source_ids(child))
+
     def _note(self, operation: Operation, plan: Plan) -> None:
         self.report.findings += plan.findings
         self.report.failures += plan.failures
         self._held.note(plan)
-        if plan.waits:
-            self.waiting[operation].append(plan.child)
+        if plan.waits or self._has_unfinished_source(plan.child):
+            self._wait_for(operation, plan.child)
+        else:
+            self._unfinished.discard(plan.child.id)
+
+    def _wait_for(self, operation: Operation, child: Child) -> None:
+        self.waiting[operation][child.id] = child
+        self._unfinished.add(child.id)
 
     def _warn(self, child: Child, changes: Sequence[Change]) -> None:
-        """Report what these changes do to backups. They have been made, or would be if this were no dry run."""
+        """Report what these changes do to backups. They have been made, or would be if this were not a dry run."""
         if changes:
             rules = self.context.cloud.backup_rules()
             self.report.warnings += backup_warnings(child, changes, rules)
             self.report.unchecked += [why for why in rules.unread if why not in self.report.unchecked]
 
-    def _retract(self, children: Iterable[Child]) -> None:
-        """Forget what was said of these children, but not what was done to them."""
-        report, ids = self.report, {(child.id, child.parents) for child in children}
-        report.findings = [row for row in report.findings if (row.resource, row.parents) not in ids]
-        report.failures = [row for row in report.failures if (row.resource, row.parents) not in ids]
+    def _retract(self, ids: Collection[str]) -> None:
+        """Forget what the report says about these resources, except the changes that were made to them."""
+        report = self.report
+        report.findings = [row for row in report.findings if row.resource not in ids]
+        report.failures = [row for row in report.failures if row.resource not in ids]
         if self.mode is Mode.DRY_RUN:
-            report.changes = [row for row in report.changes if (row.resource, row.parents) not in ids]
-            resources = {resource for resource, _ in ids}
-            report.warnings = [row for row in report.warnings if row.resource not in resources]
-
-    def _task(self, operation: Operation, child: Child, row: Row | None, began: float) -> Task:
-        if operation.pausable and self._pauses[operation].hold(child):
-            return Task(Plan.hold(child, "skipped", HELD.message))
-        try:
-            record = decode(row, Record) if row else None
-        except CloudError as error:
-            return Task(Plan(child, failures=(Failure.of(child.id, error, child.parents),)))
-        read = reading(record, began, self.context.settle)
-        is_remade = record is not None and record.identity != child.identity
-        must_wait = not read.settled and (is_remade or not read.calm)
-        if must_wait and not child.skip:
-            return Task(Plan.hold(child, "unsettled", UNSETTLED))
-        stored = None if is_remade else record
-        made = operation.decide(child.spelled(stored.spelling) if stored else child, stored, read)
-        return Task(made, row.revision if row else None, read, stored)
+            report.changes = [row for row in report.changes if row.resource not in ids]
+            report.warnings = [row for row in report.warnings if row.resource not in ids]
 
     def _replan(self, operation: Operation, ids: Sequence[str]) -> tuple[list[Task], float]:
-        seen, wanted = operation.read(ids), set(ids)
-        return [task for task in self.plan(operation, seen) if task.plan.child.id in wanted], seen.began
+        seen = only(operation.read(ids), ids)
+        rows = self._begin(operation, seen)
+        tasks = [self._task(operation, self._made.applied_to(child), rows, seen.began) for child in seen.children]
+        return tasks, seen.began
 
     def _carry_out(self, operation: Operation, tasks: Sequence[Task], began: float) -> None:
         self._halted = None
         for retry in range(RETRIES + 1):
-            attempts, moved = self._write(operation, tasks, began)
+            attempts, outdated = self._write(operation, tasks, began)
             setbacks = {id: error for id, attempt in attempts.items() if (error := attempt.setback)}
             may_retry = retry < RETRIES and not self._halted
-            again = (moved | setbacks.keys()) if may_retry else set()
-            self._close(operation, (task for task in tasks if task.plan.child.id not in again), attempts, moved)
+            again = (outdated | setbacks.keys()) if may_retry else set()
+            self._close(operation, (task for task in tasks if task.plan.child.id not in again), attempts, outdated)
             if self._halted:
                 raise self._halted
             if not again:
@@ -155,22 +183,23 @@ class Reconciler:
             try:
                 tasks, began = self._replan(operation, sorted(again))
             except CloudError:  # this was their last try after all
-                self._close(operation, (task for task in tasks if task.plan.child.id in again), attempts, moved)
+                self._close(operation, (task for task in tasks if task.plan.child.id in again), attempts, outdated)
                 raise
 
     def _write(self, operation: Operation, tasks: Sequence[Task], began: float) -> tuple[dict[str, Attempt], set[str]]:
-        """Gives the attempts, and the children whose record or parent moved in the meantime."""
-        moved = self.writer.record([task for task in tasks if not task.plan.changes])
+        """Return the attempts, and the resources whose record or VM changed in the meantime."""
+        outdated = self.writer.record([task for task in tasks if not task.plan.changes])
         changing = {task.plan.child.id: task.plan.child for task in tasks if task.plan.changes}
         attempts = self.writer.write(tasks, partial(self._veto, operation, began, changing))
         for id, attempt in attempts.items():
-            self._warn(changing[id], [change for change, error in attempt.outcomes.items() if error is None])
-        moved.update(changing.keys() - attempts.keys())
-        moved.update(self._overtaken(attempts))
-        return attempts, moved
+            self._made.add(changing[id], attempt.made)
+            self._warn(changing[id], attempt.made)
+        outdated.update(changing.keys() - attempts.keys())
+        outdated.update(self._overtaken(attempts))
+        return attempts, outdated
 
     def _overtaken(self, attempts: dict[str, Attempt]) -> list[str]:
-        """The children whose parent moved while we wrote. Our write may have landed after a newer one."""
+        """Return the resources whose VM changed while we wrote. Our write may have landed after a newer one."""
         written = [attempt.task.plan.child for attempt in attempts.values() if attempt.states != {"refused"}]
         links = [(child, link.parent) for child in written if not child.upstream for link in child.links]
         ids = {parent.id for _, parent in links}
@@ -179,29 +208,32 @@ class Reconciler:
         for child, parent in links:
             if isinstance(now := current.get(parent.id, parent), CloudError):
                 self.report.failures.append(Failure.of(child.id, now, child.parents))
-            elif now != parent:
+            elif self._made.applied_to_vm(now) != parent:
                 overtaken.append(child.id)
         return overtaken
 
     def _close(
-        self, operation: Operation, tasks: Iterable[Task], attempts: dict[str, Attempt], moved: set[str]
+        self, operation: Operation, tasks: Iterable[Task], attempts: dict[str, Attempt], outdated: set[str]
     ) -> None:
-        """Report what is left of these children's last try."""
+        """Report the result of these resources' last try."""
         for plan in (task.plan for task in tasks):
             child, attempt = plan.child, attempts.get(plan.child.id)
             self._note(operation, plan)
-            if child.id in moved and not plan.waits:
+            if child.id in outdated and not plan.waits:
                 self.report.findings.append(Finding.of(child, "unsettled", _KEPT_CHANGING))
-                self.waiting[operation].append(child)
-            for change, error in attempt.outcomes.items() if attempt else ():
+                self._wait_for(operation, child)
+            for change, error in attempt.results.items() if attempt else ():
                 if error and error is not self._halted:
                     self.report.failures.append(Failure.of(child.id, error, child.parents, change.key))
+                if error and error.retry:
+                    self._unfinished.add(child.id)
         self.report.held = self._held.rows()
 
     def _veto(self, operation: Operation, began: float, children: dict[str, Child], id: str) -> CloudError | None:
+        """Return why a write that is about to be sent must not be."""
         try:
             self._halted = self._halted or self._stop(operation)
-            if not self._halted and operation.pausable and self._pauses[operation].hold(children[id]):
+            if not self._halted and operation.pausable and self._pauses.hold(children[id]):
                 return HELD
         except CloudError as error:
             self._halted = error
@@ -209,8 +241,8 @@ class Reconciler:
         return self._halted or (STALE if is_stale else None)
 
     def _stop(self, operation: Operation) -> CloudError | None:
-        """A pause that was there from the start makes a dry run. One that comes later ends the run."""
-        if operation.pausable and self._pauses[operation].hold_everything():
+        """Return why the run must end. A pause that was there from the start makes it a dry run instead."""
+        if operation.pausable and self._pauses.hold_everything():
             self.paused = self.report.paused = True
             if not self._started:
                 self._enter(Mode.DRY_RUN)
@@ -218,3 +250,13 @@ class Reconciler:
                 return PAUSED
         self._started = True
         return self._halt()
+
+
+def only(seen: Observation, ids: Iterable[str]) -> Observation:
+    """Return the observation without the resources that were read only because these take tags from them."""
+    asked = set(ids)
+    return replace(seen, children=[child for child in seen.children if child.id in asked])
+
+
+def _sources_first(children: Iterable[Child]) -> Iterator[list[Child]]:
+    return (list(group) for _, group in groupby(sorted(children, key=depth), key=depth))

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Checkpoint, Detached, Observation, Selection
+from tagfollow.errors import CloudError
 from tagfollow.ledger.journal import Entry
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.patterns import Patterns
+from tagfollow.report import Failure
 
 from . import operations, pins
 from .context import Context
@@ -26,35 +28,54 @@ class Step(NamedTuple):
 Steps = Iterator[Step | Checkpoint | Detached]
 
 
-def following(context: Context, options: PlanOptions, selection: Selection, cursor: str | None = None) -> Steps:
-    """Pins go first, so that they are kept hourly even where the fleet takes several sweeps."""
-    options = options.following(selection.roles)
-    pins_to_be: operations.PinsToBe = {}
-    if selection.whole:
-        yield from _pinning(context, options, pins_to_be)
-    yield from children(context, options, selection, cursor, pins_to_be)
+def syncing(context: Context, options: PlanOptions, selection: Selection, cursor: str | None = None) -> Steps:
+    """Yield each resource once, after everything that it takes tags from.
 
-
-def _pinning(context: Context, options: PlanOptions, pins_to_be: operations.PinsToBe) -> Steps:
-    finder, dropped = pins.Finder(context.cloud, options.policy), pins.dropped(context.ledger, options.policy)
-    operation = operations.pin(context.cloud, options, finder, pins_to_be)
-    ids = dict.fromkeys((*finder.ids(), *filter(dropped.get, dropped)))
+    The pinned resources go first, so that they are kept hourly even where the fleet takes several sweeps.
+    """
+    cloud, policy = context.cloud, options.policy
+    finder = pins.Finder(cloud, policy)
+    operation = operations.sync(cloud, options, finder)
+    pinned = _pinned_ids(context, options, finder) if selection.whole else []
     if failures := finder.take_failures():
         yield Step(operation, Observation(context.now(), failures=failures))
-    yield from _by_id(context, operation, ids)
+    done: set[str] = set()
+    for batch in (batch for ids in pinned for batch in batches(ids, cloud.batch)):
+        try:
+            seen = _without(operation.read(batch), done)
+        except CloudError as error:  # a pin that cannot be read does not stop the rest of the fleet
+            seen = Observation(context.now(), failures=[Failure.of(id, error) for id in batch])
+        done.update(child.id for child in seen.children)
+        yield Step(operation, seen)
+    yield from listed(context, options, operation, selection, cursor, done)
 
 
-def children(
+def listed(
     context: Context,
     options: PlanOptions,
+    operation: Operation,
     selection: Selection,
     cursor: str | None = None,
-    pins_to_be: operations.PinsToBe | None = None,
+    done: Collection[str] = (),
 ) -> Steps:
-    cloud, follow = context.cloud, operations.follow(context.cloud, options, pins_to_be)
-    inherit = inheriting(cloud, options.policy, lists=selection.whole)
-    for found in cloud.survey(options.policy.roles, selection, cursor):
-        yield Step(follow, inherit(found)) if isinstance(found, Observation) else found
+    """Yield the followed resources in the selection, except those that are `done`."""
+    inherit = inheriting(context.cloud, options.policy, lists=selection.whole)
+    for found in context.cloud.survey(options.policy.roles, selection, cursor):
+        yield Step(operation, inherit(_without(found, done))) if isinstance(found, Observation) else found
+
+
+def _pinned_ids(context: Context, options: PlanOptions, finder: pins.Finder) -> list[list[str]]:
+    """Return what is pinned or may still hold a dropped pin: VMs and the like, then disks, then snapshots."""
+    cloud, policy = context.cloud, options.policy
+    dropped = pins.dropped(context.ledger, policy)
+    groups: list[list[str]] = [[], [], []]
+    for id in dict.fromkeys((*finder.ids(), *filter(dropped.get, dropped))):
+        groups[2 if cloud.supports_role(id, ["snapshot"]) else int(cloud.supports_role(id, policy.roles))].append(id)
+    return groups
+
+
+def _without(seen: Observation, ids: Collection[str]) -> Observation:
+    return replace(seen, children=[child for child in seen.children if child.id not in ids]) if ids else seen
 
 
 def undoing(
@@ -65,7 +86,7 @@ def undoing(
     keys: Patterns,
     value: str | None = None,
 ) -> Steps:
-    """With a `value`, only the writes of that value are taken back."""
+    """Yield the resources whose journal entries wrote these keys. With a `value`, only its writes are undone."""
     by_resource = defaultdict(list)
     for entry in entries:
         if lines := tuple(line for line in entry.lines if any(map(keys.match, (line.key, *line.moved_to)))):
@@ -90,7 +111,7 @@ def releasing(context: Context, options: PlanOptions, selection: Selection) -> S
 
 
 def _selected(context: Context, operation: Operation, ids: Collection[str], selection: Selection) -> Steps:
-    """With a selection, only those of `ids` that are now children of its VMs."""
+    """Yield these resources. With a selection, yield only those that now belong to its VMs."""
     if selection.roles or not selection.whole:
         chosen: set[str] = set()
         for found in context.cloud.survey(selection.roles or context.policy.roles, selection):
@@ -98,8 +119,4 @@ def _selected(context: Context, operation: Operation, ids: Collection[str], sele
                 chosen.update(child.id for child in found.children)
                 yield Step(operation, replace(found, children=[]))  # for what was missing or could not be read
         ids = chosen.intersection(ids)
-    yield from _by_id(context, operation, sorted(ids))
-
-
-def _by_id(context: Context, operation: Operation, ids: Iterable[str]) -> Steps:
-    return (Step(operation, operation.read(batch)) for batch in batches(ids, context.cloud.batch))
+    yield from (Step(operation, operation.read(batch)) for batch in batches(sorted(ids), context.cloud.batch))

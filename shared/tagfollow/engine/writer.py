@@ -1,4 +1,4 @@
-"""The one write path: record the intent, journal it, write the tags, confirm."""
+"""The write protocol: store the intent and its journal entry, write the tags, and confirm."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -24,51 +24,55 @@ NOT_MOVED = CloudError(
 
 
 class _Phase(Enum):
-    """In the order of sending."""
+    """The groups in which a plan's changes are sent, in order."""
 
     MAKE_ROOM = auto()
     SET = auto()
-    LEAVE_OLD_SPELLING = auto()
+    REPLACE_MOVED_VALUE = auto()
+    REMOVE_MOVED_VALUE = auto()
 
     @classmethod
     def of(cls, change: Change, plan: Plan) -> "_Phase":
-        if change.after is not None:
-            return cls.SET
-        return cls.LEAVE_OLD_SPELLING if change.key in plan.heirs else cls.MAKE_ROOM
+        if change.key in plan.moved_to:
+            return cls.REMOVE_MOVED_VALUE if change.after is None else cls.REPLACE_MOVED_VALUE
+        return cls.MAKE_ROOM if change.after is None else cls.SET
 
 
 class Task(NamedTuple):
-    """A plan, and what it was made from."""
+    """A plan, with the revision of its record and the trust in its read."""
 
     plan: Plan
     revision: str | None = None
     read: Reading = Reading()
-    stored: Record | None = None
 
 
 class Attempt(Struct):
     task: Task
     intent: Record
     entry: str
-    outcomes: dict[Change, CloudError | None] = {}  # a change with no outcome may have been sent
+    results: dict[Change, CloudError | None] = {}  # a change with no result may have been sent
 
     def state(self, change: Change) -> journal.State:
-        if change not in self.outcomes:
+        if change not in self.results:
             return "sent"
-        error = self.outcomes[change]
+        error = self.results[change]
         return "done" if error is None else "sent" if error.kind == "unanswered" else "refused"
 
+    @property
+    def made(self) -> list[Change]:
+        return [change for change, error in self.results.items() if error is None]
+
     def would_lose(self, removal: Change) -> bool:
-        """Whether its value is moving to a key that is not known to have been written."""
+        """Return whether the value is moving to a key that is not known to have been written."""
         plan = self.task.plan
-        heirs = plan.heirs.get(removal.key, ())
-        return any(self.state(change) != "done" for change in plan.changes if change.key in heirs)
+        moved_to = plan.moved_to.get(removal.key, ())
+        return any(self.state(change) != "done" for change in plan.changes if change.key in moved_to)
 
     @property
     def setback(self) -> CloudError | None:
-        """A fault after which the child is worth reading and planning again."""
+        """An error after which the resource is worth reading and planning again."""
         return next(
-            (error for error in self.outcomes.values() if error and error.kind in ("transient", "cancelled")), None
+            (error for error in self.results.values() if error and error.kind in ("transient", "cancelled")), None
         )
 
     @property
@@ -77,19 +81,19 @@ class Attempt(Struct):
 
     @property
     def earlier(self) -> Refusal:
-        return (self.task.stored and self.task.stored.refusal) or Refusal()
+        return stored.refusal or Refusal() if (stored := self.task.plan.stored) else Refusal()
 
     @property
     def repeats_a_refusal(self) -> bool:
-        """It changed nothing, after an attempt that was refused too. `undo` needs one that began a take-over."""
-        stored = self.task.stored
+        """Whether it and the attempt before were refused, unless it began a take-over, which `undo` needs."""
+        stored = self.task.plan.stored
         if not (stored and stored.refusal and self.states == {"refused"}):
             return False
         claimed = {(key, claim.theirs) for key, claim in stored.claims.items()}
         return all(claim.theirs is None or (key, claim.theirs) in claimed for key, claim in self.intent.claims.items())
 
     def refusal(self, now: float) -> Refusal | None:
-        if not (errors := list(filter(None, self.outcomes.values()))):
+        if not (errors := list(filter(None, self.results.values()))):
             return None
         is_traced = not any(error.retry or isinstance(error, PresumedError) for error in errors)
         return Refusal(now if is_traced else self.earlier.traced, self.entry if self.repeats_a_refusal else "")
@@ -102,12 +106,12 @@ class Writer:
         self.events: dict[str, str] = {}  # for the journal: the event that named each resource
 
     def record(self, tasks: Sequence[Task]) -> set[str]:
-        """Store what the plans adopt or tidy. Gives the children whose records had moved."""
-        pins.remember(self.ledger, {task.plan.child.id: task.plan.record for task in tasks if task.plan.record})
+        """Store what the plans adopt or tidy. Return the resources whose records had changed meanwhile."""
+        due = [(plan, record, revision) for plan, revision, _ in tasks if (record := plan.record_if_unchanged)]
+        pins.remember(self.ledger, {plan.child.id: record for plan, record, _ in due})
         swaps = [
-            Swap(plan.child.id, records.dated(plan.record, stored, (), self.now()).encode(), revision)
-            for plan, revision, _, stored in tasks
-            if plan.record
+            Swap(plan.child.id, records.dated(record, plan.stored, (), self.now()).encode(), revision)
+            for plan, record, revision in due
         ]
         oversized = {swap.key for swap in swaps if not self.ledger.fits(swap.body or "")}
         children = (task.plan.child for task in tasks if task.plan.child.id in oversized)
@@ -116,7 +120,7 @@ class Writer:
         return {swap.key for swap in swaps}.difference(self.ledger.swap("child", swaps)) if swaps else set()
 
     def write(self, tasks: Sequence[Task], veto: Veto) -> dict[str, Attempt]:
-        """Carry out the plans that change tags. Leaves out the children whose records had moved."""
+        """Carry out the plans that change tags. Leave out the resources whose records had changed meanwhile."""
         attempts = {
             task.plan.child.id: Attempt(task, task.plan.intent, journal.entry_key(self.report.run))
             for task in tasks
@@ -126,7 +130,7 @@ class Writer:
             return {}
         now = self.now()
         revisions = self._announce(attempts, now)
-        oversized = {id: attempt for id, attempt in attempts.items() if attempt.outcomes}
+        oversized = {id: attempt for id, attempt in attempts.items() if attempt.results}
         attempts = {id: attempt for id, attempt in attempts.items() if id in revisions}
         try:
             for phase in _Phase:
@@ -136,7 +140,7 @@ class Writer:
         return attempts | oversized
 
     def _announce(self, attempts: dict[str, Attempt], now: float) -> dict[str, str]:
-        """Gives the revisions of the records that were stored. An attempt that the ledger cannot hold is refused."""
+        """Store the intents and return their revisions. An attempt that is too large for the ledger is refused."""
         pins.remember(self.ledger, {id: attempt.intent for id, attempt in attempts.items()})
         swaps, entries = [], []
         for id, attempt in attempts.items():
@@ -146,57 +150,56 @@ class Writer:
                 swaps.append(Swap(id, record, attempt.task.revision))
                 entries.append(entry)
             else:
-                attempt.outcomes.update(dict.fromkeys(attempt.task.plan.changes, too_large(self.ledger.name)))
+                attempt.results.update(dict.fromkeys(attempt.task.plan.changes, too_large(self.ledger.name)))
         return self.ledger.announce(swaps, entries)
 
     def _send(self, attempts: dict[str, Attempt], phase: _Phase, veto: Veto) -> None:
-        remove = phase is not _Phase.SET
+        remove = phase in (_Phase.MAKE_ROOM, _Phase.REMOVE_MOVED_VALUE)
 
-        def send(batch: refusals.Writes) -> refusals.Outcomes:
-            outcomes: refusals.Outcomes = {}
+        def send(batch: refusals.Writes) -> refusals.Results:
+            results: refusals.Results = {}
             for id, changes in batch.items():
                 for change in changes:
-                    attempts[id].outcomes.pop(change, None)
+                    attempts[id].results.pop(change, None)
             writes = [
                 (attempts[id].task.plan.child, {c.key: (c.before if remove else c.after) or "" for c in changes})
                 for id, changes in batch.items()
             ]
             for id, error in self.cloud.write(writes, remove=remove, veto=veto):
-                outcomes[id] = error
-                attempts[id].outcomes.update(dict.fromkeys(batch[id], error))
+                results[id] = error
+                attempts[id].results.update(dict.fromkeys(batch[id], error))
                 if error is None:
                     self.report.changes += batch[id]
-            return outcomes
+            return results
 
         due: dict[str, list[Change]] = {}
-        # Only the first refusals are traced to their cause, so children take turns at the front.
+        # Only the first refusals are traced to their cause, so resources take turns at the front.
         for id, attempt in sorted(attempts.items(), key=lambda item: item[1].earlier.traced):
             changes = [change for change in attempt.task.plan.changes if _Phase.of(change, attempt.task.plan) is phase]
             # What is added may need the room of a removal that is going to be tried again.
             if blocked := attempt.setback:
-                attempt.outcomes.update(dict.fromkeys(changes, blocked))
+                attempt.results.update(dict.fromkeys(changes, blocked))
                 continue
-            attempt.outcomes.update({change: NOT_MOVED for change in changes if attempt.would_lose(change)})
-            if changes := [change for change in changes if change not in attempt.outcomes]:
+            attempt.results.update({change: NOT_MOVED for change in changes if attempt.would_lose(change)})
+            if changes := [change for change in changes if change not in attempt.results]:
                 due[id] = changes
-        outcomes = send(due)
-        refused = {id: changes for id, changes in due.items() if refusals.is_about_a_key(outcomes.get(id))}
+        results = send(due)
+        refused = {id: changes for id, changes in due.items() if refusals.is_about_a_key(results.get(id))}
         for id, changes in refusals.trace(refused, send).items():
-            if (error := outcomes[id]) and not isinstance(error, PresumedError):
-                attempts[id].outcomes.update(dict.fromkeys(changes, PresumedError(error)))
+            if (error := results[id]) and not isinstance(error, PresumedError):
+                attempts[id].results.update(dict.fromkeys(changes, PresumedError(error)))
 
     def _confirm(self, attempts: dict[str, Attempt], revisions: dict[str, str], began: float) -> None:
         swaps, superseded = [], []
         for id, attempt in attempts.items():
             if "sent" in attempt.states:
                 continue
-            done = [change for change, error in attempt.outcomes.items() if error is None]
-            replaced = [(self.cloud.rules.fold(change.key), change.before) for change in done]
-            entry = attempt.entry if done else None
+            replaced = [(self.cloud.rules.fold(change.key), change.before) for change in attempt.made]
+            entry = attempt.entry if replaced else None
             record = records.confirmed(attempt.intent, entry, replaced, attempt.task.read)
-            if stopped := [c.key for c, error in attempt.outcomes.items() if error and error.kind == "cancelled"]:
+            if stopped := [c.key for c, error in attempt.results.items() if error and error.kind == "cancelled"]:
                 record = records.withdrawn(
-                    record, attempt.task.stored or Record(), set(map(self.cloud.rules.fold, stopped))
+                    record, attempt.task.plan.stored or Record(), set(map(self.cloud.rules.fold, stopped))
                 )
             record = self._dated(replace(record, refusal=attempt.refusal(began)), attempt, self.now())
             swaps.append(Swap(id, record.encode(), revisions[id]))
@@ -208,7 +211,7 @@ class Writer:
 
     def _dated(self, record: Record, attempt: Attempt, now: float) -> Record:
         written = (self.cloud.rules.fold(change.key) for change in attempt.task.plan.changes)
-        return records.dated(record, attempt.task.stored, written, now)
+        return records.dated(record, attempt.task.plan.stored, written, now)
 
     def _journal(self, attempt: Attempt, began: float) -> JournalRow:
         plan, lines = attempt.task.plan, []
@@ -216,8 +219,8 @@ class Writer:
             claim = attempt.intent.claims.get(self.cloud.rules.fold(change.key))
             what = change.key, change.before, change.after, change.reason
             origin, pinned = (claim.origin, claim.pinned) if claim else (None, False)
-            heirs = plan.heirs.get(change.key, ())
-            lines.append(journal.Line(*what, origin, attempt.state(change), pinned, change.refresh, heirs))
+            moved_to = plan.moved_to.get(change.key, ())
+            lines.append(journal.Line(*what, origin, attempt.state(change), pinned, change.refresh, moved_to))
         child = plan.child
         event = next(filter(None, map(self.events.get, child.lineage)), "")
         entry = journal.Entry(

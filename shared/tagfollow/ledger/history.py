@@ -167,5 +167,5 @@ def _confirm_line(line: Line, later: list[Entry], child: Child, rules: TagRules)
     """Compare the line with the value that the key's next write replaced, or else with the present value."""
     folded = rules.fold(line.key)
     found = (other.before for entry in later for other in entry.lines if rules.fold(other.key) == folded)
-    _, present = child.held(rules).get(folded, (line.key, None))
+    _, present = child.by_key(rules).get(folded, (line.key, None))
     return replace(line, state="done") if line.state == "sent" and next(found, present) == line.after else line

@@ -1,4 +1,4 @@
-"""The ledger's record of one child, and the steps of the write protocol on it. See docs/architecture.md."""
+"""The ledger's record of one resource, and the steps of the write protocol on it. See docs/architecture.md."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Literal, NamedTuple, TypeVar
@@ -17,7 +17,7 @@ HISTORY = 25
 
 class Claim(Struct, frozen=True, omit_defaults=True):
     origin: Origin
-    values: tuple[str | None, ...]  # each may stand on the child; None is "absent"
+    values: tuple[str | None, ...]  # any of these may be on the resource; None is "absent"
     pinned: bool = False
     theirs: str | None = None  # the one of `values` that a take-over claimed and has yet to replace
     refresh: bool = False  # `theirs` is the cloud's own copy
@@ -25,7 +25,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
 
     @property
     def holds_pin(self) -> bool:
-        """A pin's value may still stand."""
+        """Whether a pin's value may still be on the resource."""
         return self.pinned and self.values != (None,)
 
     def allowing(self, *values: str | None) -> "Claim":
@@ -42,7 +42,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
 
 
 class Refusal(Struct, frozen=True, omit_defaults=True):
-    """The child's last attempt was refused, in whole or in part."""
+    """The last attempt to write to the resource was refused, in whole or in part."""
 
     traced: float = 0  # when a refusal was last known to be its own, and not presumed from those of others
     repeat: str = ""  # a journal entry that only repeats an earlier refusal, and goes when another takes its place
@@ -59,7 +59,7 @@ class KeyTimes(Struct, frozen=True):
 
 
 class Record(Stored, frozen=True):
-    """All keys in it are folded."""
+    """What tagfollow knows about one resource. All keys in it are folded."""
 
     identity: str = ""
     changed: float = 0
@@ -70,14 +70,14 @@ class Record(Stored, frozen=True):
     undone: tuple[str, ...] = ()
     contested: tuple[str, ...] = ()  # keys that stopped following because something keeps removing them
     moved: Mapping[str, bool] = {}  # wrong spellings, and whether our removal of each is known to have been made
-    met: bool = False  # the cloud's own copies have been taken over, which happens once
+    met: bool = False  # its creation-time copies have been taken over, which happens once
     spelling: str = ""  # of a pinned id, for when the pin is gone
     history: tuple[str, ...] = ()  # the keys of its newest journal entries
     refusal: Refusal | None = None
 
     @property
     def is_new(self) -> bool:
-        """It has never been stored."""
+        """Whether it has never been stored."""
         return not self.changed
 
 
@@ -85,34 +85,34 @@ class Reading(NamedTuple):
     """How far a read of the cloud can be trusted."""
 
     settled: bool = True  # it shows every write that had landed when the record last changed
-    calm: bool = True  # no write of ours can still land
+    no_write_in_flight: bool = True  # no write of ours can still land
     outdated: bool = False  # it began before the record last changed
     by_key: "Callable[[str], Reading] | None" = None
 
     def of(self, key: str) -> "Reading":
-        """The same, as far as this one key goes."""
+        """Return how far the read can be trusted for this one key."""
         return self.by_key(key) if self.by_key else self
 
     @property
     def conclusive(self) -> bool:
-        """It shows the last word of every write of ours."""
-        return self.calm and self.settled
+        """Whether the read shows the final result of every write of ours."""
+        return self.no_write_in_flight and self.settled
 
 
 def reading(record: Record | None, began: float, settle: float) -> Reading:
     if record is None:
         return Reading()
-    calm, times = began > record.busy_until, record.times
+    no_write_in_flight, times = began > record.busy_until, record.times
 
     def since(changed: float) -> Reading:
-        return Reading(began >= changed + settle, calm, began < changed)
+        return Reading(began >= changed + settle, no_write_in_flight, began < changed)
 
     whole = since(record.changed)
     return whole._replace(by_key=lambda key: since(times.of(key))) if times and not whole.settled else whole
 
 
 def dated(record: Record, stored: Record | None, written: Iterable[str], now: float) -> Record:
-    """The record as changed now: in the keys that are written, and in those where it differs from the stored one."""
+    """Return the record with this time on the keys that are written, and on those whose claims have changed."""
     stored = stored or Record()
     times = stored.times or KeyTimes({}, stored.changed)
     recent = {key: time for key, time in times.recent.items() if time > now - RECENT_SECONDS}
@@ -123,7 +123,7 @@ def dated(record: Record, stored: Record | None, written: Iterable[str], now: fl
 
 
 def narrowed(claim: Claim | None, value: str | None, read: Reading) -> Claim | None:
-    """A calm, settled read shows which of a claim's values stands. A claim on nothing but absence is none."""
+    """Narrow the claim to the value that a conclusive read shows. A claim on nothing but absence is dropped."""
     if claim is None or not read.conclusive:
         return claim
     if value in claim.values:
@@ -132,12 +132,12 @@ def narrowed(claim: Claim | None, value: str | None, read: Reading) -> Claim | N
 
 
 def announced(intent: Record, entry: str, now: float) -> Record:
-    """The record that precedes a write."""
+    """Return the record to store before a write."""
     return replace(intent, busy_until=now + BUSY_SECONDS, history=(*intent.history, entry)[-HISTORY:])
 
 
 def confirmed(intent: Record, entry: str | None, replaced: Iterable[tuple[str, str | None]], read: Reading) -> Record:
-    """The record that follows answered writes, given each key that was written and the value that it had.
+    """Return the record to store after answered writes, given each key that was written and the value that it had.
 
     `intent` still has the earlier `busy_until`. An attempt that changed nothing has no `entry`, so that a locked
     disk's hourly refusals do not push its real history out.
@@ -146,14 +146,14 @@ def confirmed(intent: Record, entry: str | None, replaced: Iterable[tuple[str, s
     for key, value in replaced:
         if key in moved and value is not None:
             moved[key] = True
-        if read.calm and key in claims:
+        if read.no_write_in_flight and key in claims:
             claims[key] = claims[key].without(value)
     history = (*intent.history, entry)[-HISTORY:] if entry else intent.history
     return replace(intent, claims=claims, moved=moved, history=history)
 
 
 def withdrawn(intent: Record, stored: Record, keys: Collection[str]) -> Record:
-    """The intent as if these keys' writes had never been planned. A take-over that was stopped claims nothing."""
+    """Return the intent as if these keys' writes had never been planned, so a stopped take-over claims nothing."""
 
     def merged(new: Mapping[str, T], old: Mapping[str, T]) -> dict[str, T]:
         return {k: v for k, v in new.items() if k not in keys} | {k: v for k, v in old.items() if k in keys}

@@ -1,1 +1,1 @@
-"""From what was read to a plan. Pure: no clock, no call."""
+"""Pure functions that turn a resource, its ledger record and the policy into a plan."""

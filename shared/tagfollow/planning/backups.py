@@ -5,32 +5,31 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from tagfollow.cloud.backup_rules import BackupRules, Rule
-from tagfollow.ledger.records import Record
 from tagfollow.model import Child, Tags
 from tagfollow.report import BackupWarning, Change, Held
 
 from .guards import how_to_name
 from .options import PlanOptions
-from .plan import Plan, tags_after
-from .wants import is_named
-from .withholding import without
+from .plan import Plan, tags_after, without
+from .rules import is_named
 
 
-def keeping_backups(plan: Plan, stored: Record | None, options: PlanOptions, rules: BackupRules) -> Plan:
+def keeping_backups(plan: Plan, options: PlanOptions, rules: BackupRules) -> Plan:
     """Return the plan without the changes to unnamed keys that would start or stop a backup."""
     # Holding one key back can leave another rule unmet, so the rest of the plan is checked again.
     while held := _keys_to_hold(plan, options, rules):
         changes = [change for change in plan.changes if change.key in held]
         folded_keys = set(map(options.rules.fold, held))
-        wanted = {folded: want for folded, want in plan.wanted.items() if folded not in folded_keys}
+        desired = {folded: tag for folded, tag in plan.desired.items() if folded not in folded_keys}
         # What the plan stores without a write still holds for these keys, such as the end of an undo by `--resume`.
-        rest = without(plan, plan.record or stored, changes, options.rules)
-        plan = replace(rest, record=plan.record, wanted=wanted, held=(*plan.held, *held.values()))
+        rest = without(plan, changes, plan.record_if_unchanged or plan.stored, options.rules)
+        plan = replace(rest, record_if_unchanged=plan.record_if_unchanged, desired=desired)
+        plan = replace(plan, held=(*plan.held, *held.values()))
     return plan
 
 
 def backup_warnings(child: Child, changes: Collection[Change], rules: BackupRules) -> list[BackupWarning]:
-    """Return a warning for each rule that these changes make the child join or leave."""
+    """Return a warning for each rule that these changes make the resource join or leave."""
     warnings = []
     for rule, joins, after in _crossed(child, changes, rules):
         keys = rule.turning_keys(child.tags, after, joins)
@@ -45,7 +44,7 @@ def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[
     child = plan.child
     held: dict[str, Held] = {}
     for rule, joins, after in _crossed(child, plan.changes, rules):
-        as_asked = tags_after(child, [change for change in plan.changes if _is_named(change, plan, options)])
+        as_asked = tags_after(child.tags, [change for change in plan.changes if _is_named(change, plan, options)])
         if rule.covers(child, as_asked) == joins:
             continue  # the named keys have this effect by themselves
         effect = f"put a {rule.noun} into" if joins else f"take a {rule.noun} out of"
@@ -56,9 +55,9 @@ def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[
 
 
 def _crossed(child: Child, changes: Collection[Change], rules: BackupRules) -> Iterator[tuple[Rule, bool, Tags]]:
-    """Yield each rule that the changes move the child across, whether the child joins it, and the tags afterwards."""
+    """Yield each rule that the changes move the resource across, whether it joins, and the tags afterwards."""
     for rule in rules.reading([change.key for change in changes]):
-        after = tags_after(child, changes)
+        after = tags_after(child.tags, changes)
         joins = rule.covers(child, after)
         if joins != rule.covers(child, child.tags):
             yield rule, joins, after
@@ -66,5 +65,5 @@ def _crossed(child: Child, changes: Collection[Change], rules: BackupRules) -> I
 
 def _is_named(change: Change, plan: Plan, options: PlanOptions) -> bool:
     """A wrong spelling counts as named if the key that its value moves to is named."""
-    keys = (change.key, *plan.heirs.get(change.key, ()))
-    return any(is_named(key, plan.wanted.get(options.rules.fold(key)), options) for key in keys)
+    keys = (change.key, *plan.moved_to.get(change.key, ()))
+    return any(is_named(key, plan.desired.get(options.rules.fold(key)), options) for key in keys)

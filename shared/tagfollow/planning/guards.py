@@ -1,4 +1,4 @@
-"""Guarded keys: secret, backup, expiry and access keys, which reach a child only when the policy names them."""
+"""Guarded keys: secret, backup, expiry and access keys, which reach a resource only when the policy names them."""
 
 from functools import lru_cache
 
@@ -9,10 +9,9 @@ from tagfollow.policy.patterns import Patterns
 from tagfollow.report import Held
 from tagfollow.text import toml_string
 
-from . import seeds
+from . import creation_copies
 from .options import PlanOptions
-from .treatments import as_guarded
-from .wants import Want, Wanted
+from .rules import DesiredTag, DesiredTags, as_guarded
 
 _RISKS: dict[KeyClass, str] = {
     "secret": "It looks like a credential, which a copy would spread.",
@@ -22,26 +21,28 @@ _RISKS: dict[KeyClass, str] = {
 }
 
 
-def sift(wants: Wanted, child: Child, stored: Record | None, options: PlanOptions) -> tuple[Wanted, tuple[Held, ...]]:
-    """Return the wants that apply to this child, and the guarded keys that are held back from it."""
-    guarded = [(folded, want, want.guard) for folded, want in wants.items() if want.guard]
+def sift(
+    desired: DesiredTags, child: Child, stored: Record | None, options: PlanOptions
+) -> tuple[DesiredTags, tuple[Held, ...]]:
+    """Return the desired tags that apply to this resource, and the guarded keys that are held back from it."""
+    guarded = [(folded, tag, tag.guard) for folded, tag in desired.items() if tag.guard]
     if not guarded:
-        return wants, ()
-    record, tags = stored or Record(child.identity), child.held(options.rules)
-    allowed, held = dict(wants), []
-    for folded, want, guard in guarded:
-        _, has = tags.get(folded, (want.key, None))
+        return desired, ()
+    record, tags = stored or Record(child.identity), child.by_key(options.rules)
+    allowed, held = dict(desired), []
+    for folded, tag, guard in guarded:
+        _, present = tags.get(folded, (tag.key, None))
         claim = record.claims.get(folded)
-        is_cloud_copy = has is not None and has == want.value and _was_made_by_cloud(claim, child, record)
-        is_harmful = guard == "secret" or must_not_spread(want.given or want.key, want.value)
-        if is_cloud_copy or (not is_harmful and _is_our_copy(claim, has, want)):
+        is_cloud_copy = present is not None and present == tag.value and _was_made_by_cloud(claim, child, record)
+        is_harmful = guard == "secret" or must_not_spread(tag.source_key or tag.key, tag.value)
+        if is_cloud_copy or (not is_harmful and _is_our_copy(claim, present, tag)):
             continue
-        if has is None or is_harmful:
-            del allowed[folded]  # a copy of ours is then withdrawn, like any other that is not wanted
+        if present is None or is_harmful:
+            del allowed[folded]  # a copy of ours is then withdrawn, like any other that is not desired
         else:
-            allowed[folded] = want._replace(treatment=as_guarded)
-        if has is None or (is_harmful and has != want.value):
-            held.append(held_back(want.key, guard, options))
+            allowed[folded] = tag._replace(rule=as_guarded)
+        if present is None or (is_harmful and present != tag.value):
+            held.append(held_back(tag.key, guard, options))
     return allowed, tuple(held)
 
 
@@ -58,12 +59,12 @@ def how_to_name(key: str, include: Patterns) -> str:
 
 
 def _was_made_by_cloud(claim: Claim | None, child: Child, record: Record) -> bool:
-    return claim.seed if claim else seeds.is_first_meeting(child, record)
+    return claim.seed if claim else creation_copies.is_first_seen(child, record)
 
 
-def _is_our_copy(claim: Claim | None, has: str | None, want: Want) -> bool:
+def _is_our_copy(claim: Claim | None, present: str | None, tag: DesiredTag) -> bool:
     if claim is None:
         return False
-    if has is None:
+    if present is None:
         return None not in claim.values  # our copy stood there, and something stripped it
-    return has != claim.theirs and (has in claim.values or has == want.value)
+    return present != claim.theirs and (present in claim.values or present == tag.value)

@@ -1,4 +1,4 @@
-"""What a plan depends on beside the child and its record."""
+"""Everything that a plan depends on besides the resource and its record."""
 
 from collections.abc import Callable, Collection
 from datetime import date
@@ -6,9 +6,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from tagfollow.model import Child, Parent, Role, TagRules, Tags
+from tagfollow.model import Child, Parent, TagRules, Tags
 from tagfollow.policy.key_classes import GUARDED, KeyClass, class_of, masked
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import NONE, Patterns
@@ -26,7 +25,7 @@ class PlanOptions(Struct, frozen=True, dict=True):
     approved: frozenset[ChangeIdentity] | None = None  # None where no approval is needed
 
     def forgives(self, key: str) -> bool:
-        """Whether the key's strips, and any undoing of it, are forgotten."""
+        """Return whether this run forgets that the key was undone, or that something else kept removing it."""
         return self.resume or self.take_over.match(key)
 
     def protects(self, key: str) -> bool:
@@ -34,11 +33,11 @@ class PlanOptions(Struct, frozen=True, dict=True):
 
     @cached_property
     def may_want(self) -> Callable[[str], bool]:
-        """Whether a key is neither protected nor retired. A fleet has few keys, and this is asked of every tag."""
+        """Return whether a key is neither protected nor retired. It is cached, since it is asked of every tag."""
         return lru_cache(4096)(lambda key: not (self.protects(key) or self.policy.retire.match(key)))
 
     def names(self, key: str) -> bool:
-        """Return whether the policy or `--take-over` names the key in full. A `Want` can be named for one child too."""
+        """Return whether the policy or `--take-over` names the key in full, for every resource."""
         return key.lower() in self._named
 
     def guard(self, key: str, value: str | None, spelt: str = "") -> KeyClass | None:
@@ -54,7 +53,7 @@ class PlanOptions(Struct, frozen=True, dict=True):
         return self.guard(spelt, value) if spelt else None
 
     def follows(self, key: str, value: str | None) -> bool:
-        """Return whether a VM's tag is copied to a child that does not have it yet."""
+        """Return whether a VM's tag is copied to a resource that does not have it yet."""
         right = self.right_key(key)
         return self.policy.travels(right) and self.may_want(right) and not self.guard(right, value, key)
 
@@ -71,11 +70,11 @@ class PlanOptions(Struct, frozen=True, dict=True):
 
     @cached_property
     def recent_vms(self) -> dict[str, tuple[Parent, Any]]:
-        """What the sources have worked out under these options."""
+        """The desired tags of the VMs that were planned last, by id."""
         return {}
 
     def right_keys(self, key: str) -> tuple[str, ...]:
-        """The entries of `[keys]` that it matches. A protected key is never respelt, nor is another made into one."""
+        """Return the right spellings that the key matches. A protected key is never respelt, nor made from another."""
         rights = self.policy.key_spellings.rights(key)
         return () if rights and any(map(self.protects, (key, *rights))) else rights
 
@@ -84,11 +83,7 @@ class PlanOptions(Struct, frozen=True, dict=True):
         return rights[0] if len(rights) == 1 else key
 
     def acceptance(self, child: Child, key: str) -> Accept | None:
-        """The entry under which this key of this child is left alone."""
+        """Return the `[[accept]]` entry that leaves this key of this resource alone, if there is one."""
         names = (child.id, *child.parents, *child.holders)
         entries = (entry for id in names for entry in self.policy.accepted.get(id, ()))
         return next((entry for entry in entries if entry.keys.match(key) and not entry.has_lapsed(self.today)), None)
-
-    def following(self, roles: tuple[Role, ...]) -> "PlanOptions":
-        """With these roles, if any, in place of all that the policy follows."""
-        return replace(self, policy=replace(self.policy, follow=roles, detached_disks=False)) if roles else self

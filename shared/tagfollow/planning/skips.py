@@ -1,6 +1,8 @@
-"""Why a child is left alone as a whole."""
+"""The reasons why a resource does not follow a VM at all."""
 
-from tagfollow.cloud.kinds import kind_of
+from typing import Literal, NamedTuple
+
+from tagfollow.cloud.kinds import DETACHED, kind_of
 from tagfollow.model import Child, Parent, Tags
 from tagfollow.policy.model import CONTROL, Policy
 from tagfollow.policy.patterns import Patterns
@@ -9,40 +11,79 @@ SKIP = CONTROL + "skip"
 KUBERNETES_VOLUME = Patterns(
     ["kubernetes.io/created-for/*", "kubernetes.io-created-for-*", "CSIVolumeName", "k8s.io/etcd/*"]
 )
+SkipReason = Literal["skipped", "not-followed", "kubernetes", "detached", "no-source"]
 
 
-def reason_to_skip(child: Child, policy: Policy) -> str | None:
-    if child.skip:
-        return child.skip
-    for upstream in child.upstream:
-        if reason := reason_to_skip(upstream, policy):
-            return f"Its {kind_of(upstream.role).short_noun} is left alone. {reason}"
+class Skip(NamedTuple):
+    reason: SkipReason
+    message: str = ""
+    pins_too: bool = False  # no pin is applied to the resource either
+    reported: bool = True  # false for a kind of resource that the policy does not ask to have followed
+
+
+_OPTED_OUT = Skip("skipped", f"It is tagged {SKIP}. Remove that tag to have it follow.", pins_too=True)
+_NO_VM_TO_MATCH = Skip("not-followed", "It has no VM, and the policy's [parents] chooses by VM.")
+_KUBERNETES = Skip(
+    "kubernetes",
+    "It is a Kubernetes volume, which moves between nodes. Set kubernetes_volumes = true to have it follow.",
+)
+
+
+def why_skipped(child: Child, policy: Policy) -> Skip | None:
+    """Return why the resource does not follow, or None if it does."""
+    if child.skip and child.read_only:
+        return Skip("skipped", child.skip, pins_too=True)
     if opts_out(child.tags):
-        return f"It is tagged {SKIP}. Remove that tag to have it follow."
-    if child.role and not child.links and policy.parents.narrow:
-        return "It has no VM, and the policy's [parents] chooses by VM."
-    for link in child.links:
-        if reason := _reason_in_parent(link.parent, policy):
-            return reason
-    if child.role and not policy.kubernetes_volumes and is_kubernetes_volume(child):
-        return "It is a Kubernetes volume, which moves between nodes. Set kubernetes_volumes = true to have it follow."
-    return None
-
-
-def _reason_in_parent(parent: Parent, policy: Policy) -> str | None:
-    if parent.leaving:
-        return "Its VM is terminated or being deleted, so it keeps the tags that it has."
-    if opts_out(parent.tags):
-        return f"Its VM is tagged {SKIP}. Remove that tag to have it follow."
-    if not policy.parents.admit(parent):
-        return "Its VM does not match the policy's [parents]."
-    return None
-
-
-def is_kubernetes_volume(child: Child) -> bool:
-    return any(map(KUBERNETES_VOLUME.match, child.tags))
+        return _OPTED_OUT
+    return _outside_policy(child, policy) or _obstacle(child, policy)
 
 
 def opts_out(tags: Tags) -> bool:
-    is_named = SKIP in map(str.lower, tags)  # the quick test, since this is asked of every resource
-    return is_named and any(key.lower() == SKIP and value.lower() != "false" for key, value in tags.items())
+    has_the_key = SKIP in map(str.lower, tags)  # a quick first test, since this is asked of every resource
+    return has_the_key and any(key.lower() == SKIP and value.lower() != "false" for key, value in tags.items())
+
+
+def _outside_policy(child: Child, policy: Policy) -> Skip | None:
+    """Return a skip if the policy does not follow this kind of resource. An image's snapshots follow with it."""
+    roles = policy.roles
+    if child.role in roles or any(kind_of(other.role).has_parts for other in child.upstream):
+        return None
+    if child.role == DETACHED:
+        skip = _NO_VM_TO_MATCH if policy.detached_disks else Skip("detached")
+    elif _is_kubernetes_volume(child) and not (policy.kubernetes_volumes and child.links):
+        skip = _KUBERNETES
+    elif child.role:
+        skip = Skip("not-followed", f"The role {child.role} is not in `follow`.")
+    else:
+        skip = Skip("no-source")
+    return skip._replace(reported=False)
+
+
+def _obstacle(child: Child, policy: Policy) -> Skip | None:
+    if child.skip:
+        return Skip("skipped", child.skip)
+    for upstream in child.upstream:
+        if skip := _OPTED_OUT if opts_out(upstream.tags) else _obstacle(upstream, policy):
+            return Skip(skip.reason, f"Its {kind_of(upstream.role).short_noun} is left alone. {skip.message}")
+    if not policy.kubernetes_volumes and _is_kubernetes_volume(child):
+        return _KUBERNETES
+    if not child.links and policy.parents.narrow:
+        return _NO_VM_TO_MATCH
+    for link in child.links:
+        if skip := _obstacle_in_vm(link.parent, policy):
+            return skip
+    return None
+
+
+def _obstacle_in_vm(vm: Parent, policy: Policy) -> Skip | None:
+    if vm.leaving:
+        return Skip("skipped", "Its VM is terminated or being deleted, so it keeps the tags that it has.")
+    if opts_out(vm.tags):
+        return Skip("skipped", f"Its VM is tagged {SKIP}. Remove that tag to have it follow.")
+    if not policy.parents.admit(vm):
+        return Skip("not-followed", "Its VM does not match the policy's [parents].")
+    return None
+
+
+def _is_kubernetes_volume(child: Child) -> bool:
+    return any(map(KUBERNETES_VOLUME.match, child.tags))

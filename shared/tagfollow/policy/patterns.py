@@ -30,3 +30,8 @@ class Patterns:
 
 NONE = Patterns()
 ALL = Patterns(["*"])
+
+
+def has_pattern(key: str) -> bool:
+    """Return whether a pattern can name exactly this key. `*` is always a wildcard, and cannot be escaped."""
+    return "*" not in key

@@ -1,68 +1,69 @@
-"""What both functions, and `replay`, do with a batch of events."""
+"""Handles a batch of events, for both functions and for `replay`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
-from tagfollow.cloud.protocol import Cloud, Observation
+from tagfollow.cloud.protocol import Observation
 from tagfollow.engine import operations
-from tagfollow.engine.operations import Operation
-from tagfollow.engine.reconciler import Halt, Reconciler
+from tagfollow.engine.reconciler import Halt, Reconciler, only
 from tagfollow.errors import CloudError
 from tagfollow.model import Child
-from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.model import Policy
 from tagfollow.report import Failure
 
-from .look import Look
+from .batch_result import BatchResult
 from .requests import Delivery, SyncRequest
-from .returns import Return, return_of
-
-MakeOperation = Callable[[Cloud, PlanOptions], Operation]
+from .requeue import Requeue, requeue_for
 
 
-def handle(reconciler: Reconciler, deliveries: Sequence[Delivery], halt: Halt = lambda: None) -> list[Return | None]:
-    """Reads the distinct resources together. For each delivery, how it comes back, or None if it is finished.
+def handle(reconciler: Reconciler, deliveries: Sequence[Delivery], halt: Halt = lambda: None) -> list[Requeue | None]:
+    """Handle the deliveries together. Return how each one is requeued, or None if it is finished.
 
     `halt` is the reconciler's own. It is asked here too, so that no read is begun in vain.
     """
-    context = reconciler.context
-    requests = [delivery.request for delivery in deliveries if heeds(context.policy, delivery.request)]
+    policy = reconciler.context.policy
+    requests = [delivery.request for delivery in deliveries if is_relevant(policy, delivery.request)]
     oldest_first = sorted(requests, key=lambda request: request.time)
     reconciler.writer.events = {id: request.event for request in oldest_first for id in request.resources}
 
-    looks = {}
-    for pins, make in ((True, operations.pin), (False, operations.follow)):
-        ids = dict.fromkeys(id for request in requests if request.pins == pins for id in request.resources)
-        looks[pins] = _look(reconciler, make, list(ids), halt)
+    results = {}
+    for exact in (True, False):
+        ids = dict.fromkeys(id for request in requests if request.exact == exact for id in request.resources)
+        results[exact] = _sync(reconciler, ids, halt, exact=exact)
     return [
-        return_of(delivery, looks[delivery.request.pins]) if heeds(context.policy, delivery.request) else None
+        requeue_for(delivery, results[delivery.request.exact]) if is_relevant(policy, delivery.request) else None
         for delivery in deliveries
     ]
 
 
-def heeds(policy: Policy, request: SyncRequest) -> bool:
+def is_relevant(policy: Policy, request: SyncRequest) -> bool:
     if request.container:
         return request.container in policy.inherited
     return not request.needs or any(role in policy.roles for role in request.needs)
 
 
-def _look(reconciler: Reconciler, make: MakeOperation, ids: list[str], halt: Halt) -> Look:
-    look = Look(reconciler.context, reconciler.report, Observation(reconciler.context.now()))
+def _sync(reconciler: Reconciler, ids: Collection[str], halt: Halt, *, exact: bool) -> BatchResult:
+    """An event never writes a pin on the VM that it names: a tool that reverts the pin would cause the next event."""
+    context = reconciler.context
+    result = BatchResult(context, reconciler.report, Observation(context.now()))
     if not ids:
-        return look
+        return result
     try:
         if stop := halt():
             raise stop
-        operation = make(reconciler.context.cloud, reconciler.context.options)
-        look.seen = operation.read(sorted(ids))
-        _sort_by_message(look.seen.children, ids)
-        reconciler.run(look.watching(operation), look.seen)
+        operation = operations.sync(context.cloud, context.options)
+        if exact:
+            result.seen = only(operation.read(sorted(ids)), ids)
+        else:
+            result.seen = operations.observe(context.cloud, context.policy, sorted(ids))
+        _sort_by_message(result.seen.children, ids)
+        reconciler.run(result.watching(operation), result.seen)
     except CloudError as error:
-        finished = look.finished() if error.kind == "cancelled" else set()
+        finished = result.finished() if error.kind == "cancelled" else set()
         reconciler.report.failures += [Failure.of(id, error) for id in ids if id not in finished]
-    return look
+    return result
 
 
-def _sort_by_message(children: list[Child], ids: list[str]) -> None:
-    """So that a run that is halted has finished whole messages. What follows another child stays behind it."""
-    places, last = {id: place for place, id in enumerate(ids)}, len(ids)
-    children.sort(key=lambda child: last + 1 if child.upstream else min(places.get(id, last) for id in child.lineage))
+def _sort_by_message(children: list[Child], ids: Collection[str]) -> None:
+    """Sort the resources in the order of their messages, so that a run that is halted has finished whole messages."""
+    positions = {id: position for position, id in enumerate(ids)}
+    children.sort(key=lambda child: min(positions.get(id, len(ids)) for id in child.lineage))

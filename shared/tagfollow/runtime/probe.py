@@ -1,4 +1,4 @@
-"""What both clouds' answers to a probe share."""
+"""The checks of a probe that are the same on both clouds."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +20,7 @@ def stopped(action: str, error: CloudError) -> Check:
 
 
 def _failed(action: str, detail: str, *, may_pass: bool) -> Check:
-    """A fault that may pass, such as a lost reply, says nothing about a right. The work still could not be done."""
+    """An error that may pass, such as a lost reply, says nothing about a right. The work still could not be done."""
     return Check(action, None, detail, failed=True) if may_pass else Check(action, False, detail)
 
 
@@ -54,7 +54,7 @@ def use_queue(enqueue: Callable[[list[str]], None]) -> Check:
 
 
 def read_pins(context: Context) -> tuple[list[Check], list[str]]:
-    """Whether the pinned resources can be read, and those that were found."""
+    """Check that the pinned resources can be read, and return those that were found."""
     action = "read pinned resources"
     try:
         if not (ids := pins.located(context.cloud, context.policy)):
@@ -67,7 +67,7 @@ def read_pins(context: Context) -> tuple[list[Check], list[str]]:
 
 
 def list_filtered(context: Context) -> Iterator[tuple[Check, Child | None]]:
-    """For each type that a pin's filter names, whether it can be listed, and the first match."""
+    """Check that each type that a pin's filter names can be listed, and yield its first match."""
     cloud, policy = context.cloud, context.policy
     for type in pins.filtered_types(cloud, policy):
         try:

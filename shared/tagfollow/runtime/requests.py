@@ -1,4 +1,4 @@
-"""What an event asks for. Events are only hints: nothing in one is written to a child."""
+"""What an event asks for. Events are only hints: no value from one is ever written."""
 
 import hashlib
 import re
@@ -21,19 +21,19 @@ class SyncRequest(Struct, frozen=True, omit_defaults=True):
     scope: str = ""  # the region or subscription
     time: float = 0
     resources: tuple[Annotated[str, Meta(pattern=r"^[^*?]+$")], ...] = ()  # a cloud's filter may take wildcards
-    expects: tuple[str, ...] = ()  # children that the event has just attached, and reads may not show yet
+    expects: tuple[str, ...] = ()  # resources that the event has just attached, and reads may not show yet
     early: bool = False  # the event comes before the change that it announces
     needs: tuple[Role, ...] = ()  # it matters only if one of these is followed
-    pins: bool = False  # the resources are pinned ones
+    exact: bool = False  # from a sweep: change these very resources, and no others
     sweep: bool = False
     container: Container | None = None  # it was retagged, and stands for all that lies in it
     group: Annotated[str, Meta(pattern=r"^[^/]*$")] = ""  # its name, if that is a resource group
-    probe: bool = False  # from `status`; it names no resource, so release 1.0 does nothing for it
+    probe: bool = False  # from `status`
     run: Annotated[str, Meta(pattern=r"^[\w-]{0,40}$")] = ""  # of the sweep that queued it
     event: str = ""  # the id by which the cloud's audit log knows it
     present: tuple[str, ...] = ()  # fingerprints of the tags that the event gave its VMs
     absent: tuple[str, ...] = ()  # and of those that it took away
-    waits: Annotated[int, Meta(ge=0)] = 0  # how many messages it has been before this one
+    waits: Annotated[int, Meta(ge=0)] = 0  # how often it has been requeued
     doubted: float = 0  # when it last wrote from a read that may have been old
 
     def message(self) -> str:
@@ -46,7 +46,7 @@ class Delivery(NamedTuple):
 
 
 def fingerprint(key: str, value: str | None = None) -> str:
-    """Stands for a tag, or for a key with any value. It can be compared, but neither written nor read in a log."""
+    """Return a hash of a tag, or of a key with any value. It can be compared, and reveals nothing in a log."""
     return hashlib.blake2b(ascii((key, value)).encode(), digest_size=8).hexdigest()
 
 
@@ -60,7 +60,7 @@ def read_message(body: str, parse: Callable[[Any], SyncRequest]) -> SyncRequest:
 
 
 def own_request(value: Any) -> SyncRequest | None:
-    """The request in a message that tagfollow itself queued."""
+    """Return the request in a message that tagfollow itself queued."""
     if not (isinstance(value, dict) and OWN in value):
         return None
     try:
@@ -72,12 +72,12 @@ def own_request(value: Any) -> SyncRequest | None:
 
 
 def event_id(*candidates: object) -> str:
-    """The first that looks like an id. Nothing else of an event may reach the journal."""
+    """Return the first candidate that looks like an id. Nothing else of an event may reach the journal."""
     return next((text for text in candidates if isinstance(text, str) and _EVENT_ID.fullmatch(text)), "")
 
 
 def moment(text: object) -> float:
-    """An event's time, in seconds since the epoch."""
+    """Return an event's time, in seconds since the epoch."""
     try:
         parsed = text if isinstance(text, datetime) else datetime.fromisoformat(str(text))
     except ValueError:

@@ -1,49 +1,53 @@
-"""The scheduled sweep: it catches up with lost events. It plans the fleet and queues the work, and writes no tag."""
+"""The scheduled sweep, which catches up with lost events. It plans the fleet and queues the work, and writes no tag."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tagfollow.cloud.kinds import kind_of
+from msgspec.structs import replace
+
 from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Checkpoint, Selection
-from tagfollow.engine import pins, steps
+from tagfollow.engine import operations, pins, steps
 from tagfollow.engine.context import Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.engine.steps import Step
+from tagfollow.engine.upstream import depth
+from tagfollow.engine.writer import Task
 from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
-from tagfollow.ledger.records import BUSY_SECONDS, Record
+from tagfollow.ledger.records import BUSY_SECONDS, Record, dated
 from tagfollow.ledger.store import Row, Stored, Swap, decode
-from tagfollow.model import Child
+from tagfollow.planning.plan import Plan
 from tagfollow.report import Failure, stamp
 
 from .requests import SyncRequest
 
-RESOURCES_PER_MESSAGE = 10
+VMS_PER_MESSAGE = 10
+MAX_IDS_PER_MESSAGE = 60  # an Azure id can have 300 characters, and a queue message 48 KiB
 
 
 class Progress(Stored, frozen=True):
     done_to: str = ""  # where the next sweep resumes
     pruned_to: str = ""  # the record at which pruning resumes
-    cursor: str = ""  # release 1.0's position in a list. We ignore it and store none, so that release starts afresh
-
-
-class Unit(NamedTuple):
-    """What is queued for a child: the VM that it is attached to, or else the child itself."""
-
-    id: str
-    pin: bool
-
-    @classmethod
-    def of(cls, child: Child) -> "Unit":
-        is_attached = child.links and not (child.upstream or kind_of(child.role).history)
-        return cls(child.parents[0] if is_attached else child.id, pin=child.role is None)
 
 
 class Due(NamedTuple):
-    last_tried: float
-    child: str
+    """A resource that a worker must plan. These sort into the order in which `sweep_limit` admits them."""
+
+    last_refused: float  # 0 unless its last write was refused, so that one that always fails holds up no other
+    depth: int
+    last_changed: float
+    group: str  # its VM, whose resources share a message so that one read and one write can serve them
+    id: str
+    sources: tuple[str, ...]  # what it takes tags from and has changes too, which must be made first
+
+    @classmethod
+    def of(cls, plan: Plan, sources: list[str]) -> "Due":
+        child, record = plan.child, plan.stored or Record()
+        group = child.parents[0] if child.links and not child.upstream else child.id
+        refused = record.changed if record.refusal else 0
+        return cls(refused, depth(child), record.changed, group, child.id, tuple(sources))
 
 
 class Sweep:
@@ -53,20 +57,21 @@ class Sweep:
         self._reconciler, self._context, self._report = reconciler, reconciler.context, reconciler.report
         self._out_of_time = out_of_time
         self.finished = False
-        self.held = 0  # children that `sweep_limit` leaves for a later sweep
+        self.held = 0  # resources that `sweep_limit` leaves for a later sweep
         self._cursor = self._pruned_to = ""
-        self._due: dict[Unit, list[Due]] = {}
+        self._due: list[Due] = []
         self._missing: list[str] = []
         self._pinned: set[str] = set()
         self._alive: set[int] = set()  # hashes: there may be a million snapshots, and a collision only delays pruning
 
     def run(self) -> list[SyncRequest]:
-        """Gives the work to queue. Trouble ends the sweep early and is reported; what it had found is still queued."""
+        """Return the work to queue. An error ends the sweep early and is reported; what it found is still returned."""
         return self._work_after(self._resume)
 
-    def run_part(self, selection: Selection) -> list[SyncRequest]:
-        """The same for the children in `selection` alone. It keeps no pin, prunes nothing and has no cursor."""
-        return self._work_after(partial(self._survey_part, selection))
+    def run_for_container(self, retag: SyncRequest) -> list[SyncRequest]:
+        """Return the work for the resources in a retagged group or subscription. This prunes nothing."""
+        selection = Selection(groups=(retag.group,) if retag.group else ())
+        return [replace(work, event=retag.event) for work in self._work_after(partial(self._survey_part, selection))]
 
     def _work_after(self, survey: Callable[[], None]) -> list[SyncRequest]:
         name = self._context.cloud.name
@@ -74,12 +79,8 @@ class Sweep:
             survey()
         except CloudError as error:
             self._report.failures.append(Failure.of(name, error))
-        units = list(self._within_limit())
-        return [
-            SyncRequest(name, resources=tuple(ids), pins=pins, run=self._report.run)
-            for pins in (True, False)
-            for ids in batches((unit.id for unit in units if unit.pin == pins), RESOURCES_PER_MESSAGE)
-        ]
+        messages = _in_messages(self._within_limit())
+        return [SyncRequest(name, resources=ids, exact=True, run=self._report.run) for ids in messages]
 
     def _resume(self) -> None:
         ledger = self._context.ledger
@@ -97,7 +98,7 @@ class Sweep:
                 ledger.put("control", {"sweep": after.encode()})
 
     def _survey(self) -> None:
-        for step in steps.following(self._context, self._context.options, Selection(), self._cursor):
+        for step in steps.syncing(self._context, self._context.options, Selection(), self._cursor):
             if isinstance(step, Step):
                 self._take(step)
             elif isinstance(step, Checkpoint):
@@ -107,37 +108,43 @@ class Sweep:
         self._cursor, self.finished = "", True
 
     def _survey_part(self, selection: Selection) -> None:
-        for step in steps.children(self._context, self._context.options, selection):
+        options = self._context.options
+        for step in steps.listed(self._context, options, operations.sync(self._context.cloud, options), selection):
             if self._out_of_time():
                 raise CloudError("out-of-time", "It holds more than one run can plan. Sweeps will do the rest.")
             if isinstance(step, Step):
                 self._take(step)
 
     def _take(self, step: Step) -> None:
-        tasks = self._reconciler.plan(*step)
-        self._reconciler.note_only(step.operation, tasks)
+        tasks = self._reconciler.preview(*step)
         self._missing += step.seen.missing + step.seen.gone
-        self._pinned.update(task.plan.child.id for task in tasks if task.plan.wanted and not task.plan.child.role)
+        if self._context.policy.filters:
+            self._pinned.update(t.plan.child.id for t in tasks if any(tag.pinned for tag in t.plan.desired.values()))
         self._alive.update(map(hash, step.seen.listed), (hash(task.plan.child.id) for task in tasks if task.revision))
         if self._reconciler.mode is Mode.DRY_RUN:
             return
-        for task in tasks:
-            if task.plan.changes:
-                due = Due(task.stored.changed if task.stored else 0, task.plan.child.id)
-                self._due.setdefault(Unit.of(task.plan.child), []).append(due)
-        self._reconciler.writer.record(tasks)
+        to_record = []
+        for task in (task for task in tasks if task.plan.changes or task.plan.record_if_unchanged):
+            sources = self._reconciler.predicted.reaching(task.plan.child)
+            # A plan that counts on changes to its sources proves nothing until those are made, so a worker repeats it.
+            if task.plan.changes or sources:
+                self._due.append(Due.of(task.plan, sources))
+            if not sources and _leaves_the_same_work(step, task, self._context.now()):
+                to_record.append(task)
+        self._reconciler.writer.record(to_record)
 
-    def _within_limit(self) -> Iterator[Unit]:
-        """Those tried longest ago go first. Each try changes the record, so a disk that always fails goes last."""
-        room = self._context.policy.sweep_limit
-        for unit, children in sorted(self._due.items(), key=lambda item: min(item[1])):
-            taken = sorted(children)[:room]
-            yield from [unit] if len(taken) == len(children) else (Unit(due.child, unit.pin) for due in taken)
-            room -= len(taken)
-            self.held += len(children) - len(taken)
+    def _within_limit(self) -> list[Due]:
+        """Return as many resources as `sweep_limit` allows. The sources that one needs count towards the limit too."""
+        admitted, ids = [], set[str]()
+        for due in sorted(self._due):
+            if len(ids) + len({due.id, *due.sources} - ids) <= self._context.policy.sweep_limit:
+                admitted.append(due)
+                ids.update((due.id, *due.sources))
+        self.held = len({due.id for due in self._due} - ids)
+        return admitted
 
     def _prune_records(self) -> None:
-        """A record goes when a read by id finds its child gone, and it is old enough for that not to mean too new."""
+        """Delete the records of resources that a read by id does not find, unless they may just be too new."""
         cloud, ledger, roles = self._context.cloud, self._context.ledger, self._context.policy.roles
         cutoff = self._context.now() - BUSY_SECONDS
         unseen = (row for row in ledger.scan("child", self._pruned_to) if hash(row.key) not in self._alive)
@@ -159,8 +166,35 @@ class Sweep:
                 return
 
 
+def _leaves_the_same_work(step: Step, task: Task, now: float) -> bool:
+    """Return whether a worker would make the same changes if the sweep stored the plan's record first.
+
+    Storing it early adopts the tags that match, also on resources that `sweep_limit` leaves for later.
+    """
+    plan = task.plan
+    if not (plan.changes and plan.record_if_unchanged):
+        return True
+    record = dated(plan.record_if_unchanged, plan.stored, (), now)
+    return set(step.operation.decide(plan.child, record, task.read).changes) == set(plan.changes)
+
+
 def _older(row: Row, cutoff: float) -> bool:
     try:
         return decode(row, Record).changed < cutoff
     except CloudError:  # a later release's record is that release's to prune
         return False
+
+
+def _in_messages(admitted: list[Due]) -> Iterator[tuple[str, ...]]:
+    """Yield the ids for each message. Messages run in any order, so each also names the sources that it needs."""
+    by_group: dict[str, list[Due]] = {}
+    for due in admitted:
+        by_group.setdefault(due.group, []).append(due)
+    for groups in batches(by_group.values(), VMS_PER_MESSAGE):
+        ids: dict[str, None] = {}
+        for due in (due for group in groups for due in group):
+            if len(ids) >= MAX_IDS_PER_MESSAGE:
+                yield tuple(ids)
+                ids = {}
+            ids |= dict.fromkeys((*due.sources, due.id))
+        yield tuple(ids)

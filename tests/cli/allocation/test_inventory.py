@@ -2,15 +2,16 @@
 
 import pytest
 
+from tagfollow.analysis.allocation.inventory import Inventory
 from tagfollow.cloud.protocol import Observation
+from tagfollow.engine.run import Batch
+from tagfollow.engine.writer import Task
 from tagfollow.ledger.records import reading
 from tagfollow.model import Child
-from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws import RULES
-from tagfollow_cli.allocation.inventory import Inventory
 from tagfollow_sandbox import Refuse, Run
 
 COST = {"Cost": "1"}
@@ -137,9 +138,9 @@ def test_a_planned_detached_disk_and_its_snapshot_have_a_row_each(defaults, expe
     options = PlanOptions(PolicyText(text, "policy").parse(), RULES)
     disk = Child("vol-1", {}, own_role="disk")
     children = [disk, Child("snap-1", {}, upstream=(disk,), own_role="snapshot")]
-    plans = [plan(FOLLOWED, options, child, None, reading(None, 0, 0)) for child in children]
-    inventory = Inventory("Cost", RULES, ())
-    inventory.add("east", options, Observation(0, children), plans)
+    plans = [plan(options, child, None, reading(None, 0, 0)) for child in children]
+    inventory = Inventory("Cost", RULES)
+    inventory.add("east", Batch(options, Observation(0, children), list(map(Task, plans))))
     assert {row.role: (row.now, row.after, row.cause) for row in inventory.rows()} == {
         "disk": expected,
         "snapshot": expected,

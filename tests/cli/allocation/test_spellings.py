@@ -5,11 +5,11 @@ from html import unescape
 
 import pytest
 
+from tagfollow.analysis.allocation.spellings import spellings
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws import RULES as AWS
 from tagfollow_azure import RULES as AZURE
-from tagfollow_cli.allocation.spellings import spellings
 
 
 def advice(tag_maps, text="", key="Cost", rules=AWS):

@@ -9,19 +9,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cli.bills.exports import FOCUS, write
-from tagfollow.cloud.protocol import Detached, Observation
+from tagfollow.analysis.allocation.inventory import Inventory
+from tagfollow.analysis.allocation.sums import allocate
+from tagfollow.cloud.protocol import Observation
+from tagfollow.engine.run import Batch
+from tagfollow.engine.writer import Task
 from tagfollow.ledger.records import reading
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
 from tagfollow_cli import clouds
-from tagfollow_cli.allocation.inventory import Inventory
-from tagfollow_cli.allocation.sums import allocate
 from tagfollow_cli.bills.reader import read_bill
-from tagfollow_cli.render.fleet_report import FleetReport
+from tagfollow_cli.fleet.report import FleetReport
 
 AWS = clouds.load("aws")
 VOLUMES = [f"vol-{number:017x}" for number in range(12)]
@@ -33,19 +34,19 @@ LINES = st.lists(st.tuples(st.sampled_from([*VOLUMES, "i-0a1b2c3d"]), COSTS), mi
 
 def report_on(disks, lines, take_over):
     options = PlanOptions(Policy(), AWS.rules, take_over=Patterns(["Cost"] if take_over else []))
-    inventory = Inventory("Cost", AWS.rules, ())
+    inventory = Inventory("Cost", AWS.rules)
     for id, (tags, vms, place, size) in disks.items():
         links = tuple(Link(Parent(f"i-{id}-{n}", "", vm), "data", "sdf") for n, vm in enumerate(vms))
         disk = Child(id, tags, links, size=size)
         if links:
-            planned = plan(FOLLOWED, options, disk, None, reading(None, 0, 0))
-            inventory.add(place, options, Observation(0, [disk]), [planned])
+            planned = plan(options, disk, None, reading(None, 0, 0))
+            inventory.add(place, Batch(options, Observation(0, [disk]), [Task(planned)]))
         else:
-            inventory.add(place, options, Detached([disk]), [])
+            inventory.add(place, Batch(options, Observation(0), [], (disk,)))
     with TemporaryDirectory() as folder:
         text = "\n".join([FOCUS, *(f"{id},{cost},USD" for id, cost in lines)])
         bill = read_bill([write(Path(folder, "bill.csv"), text)], AWS)
-    return allocate(inventory, FleetReport(run="run", places=["east"]), bill, AWS.bills)
+    return allocate(inventory, FleetReport(run="run"), ["east"], bill, AWS.bills)
 
 
 def added(shares):

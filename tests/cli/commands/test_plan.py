@@ -47,8 +47,6 @@ def test_coverage_counts_right_values_by_disk_and_by_size_and_what_nothing_can_f
         "coverage": [
             {
                 "key": "Cost",
-                "now": {"count": 1, "gib": 100},
-                "after": {"count": 2, "gib": 200},
                 "wanted": {"count": 3, "gib": 300},
                 "lacking_now": {"count": 2, "gib": 200},
                 "lacking_after": {"count": 1, "gib": 100},
@@ -315,7 +313,7 @@ def test_a_value_that_moves_into_a_conflict_is_not_counted_as_right(cloud, tagfo
     policy('keys.Cost = ["cost-center"]')
     cloud.vm({"Cost": "2"}, os={"Cost": "2"}, data=[{"cost-center": "2"}, {"cost-center": "own"}])
     (row,) = tagfollow("plan", cloud.name, "--format", "json").json["census"]["coverage"]
-    assert [row[field]["count"] for field in ("now", "after", "lacking_now", "lacking_after")] == [1, 2, 2, 1]
+    assert [row[field]["count"] for field in ("wanted", "lacking_now", "lacking_after")] == [3, 2, 1]
 
 
 def test_the_table_says_how_many_detached_disks_gain_keys(aws, tagfollow, policy):

@@ -207,7 +207,7 @@ def test_a_move_that_was_killed_halfway_exits_1_until_it_is_finished(cloud, run,
         raise Crash
 
     def send_until_the_last_phase(writer, attempts, phase, veto):
-        return die() if phase.name == "LEAVE_OLD_SPELLING" else send(writer, attempts, phase, veto)
+        return die() if phase.name == "REMOVE_MOVED_VALUE" else send(writer, attempts, phase, veto)
 
     with monkeypatch.context() as patch, pytest.raises(Crash):
         patch.setattr(Writer, "_send", send_until_the_last_phase)

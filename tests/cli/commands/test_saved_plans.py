@@ -54,14 +54,16 @@ def test_a_row_that_a_reviewer_deletes_is_not_made(cloud, save, apply):
     assert cloud.tags(vm.os) == {"Team": "a"}
 
 
-def test_a_change_is_stale_when_its_vm_or_its_value_has_moved_or_its_disk_is_gone(cloud, save, apply):
+def test_a_change_is_stale_when_its_vm_or_its_value_has_changed_and_missing_when_its_disk_is_gone(cloud, save, apply):
     vm = cloud.vm({"A": "1", "B": "1", "C": "1", "D": "1"}, os={})
     other = cloud.vm({"E": "1"}, os={"E": "1"}, data=[{}])
     save()
     cloud.tag(vm.id, A="2")
     cloud.tag(vm.os, B="own", C="1")
     cloud.delete(other.data[0])
-    assert sorted(stale(apply(exit=1).json)) == [("A", None, "1"), ("B", "own", "1"), ("E", None, "1")]
+    report = apply(exit=1).json
+    assert sorted(stale(report)) == [("A", None, "1"), ("B", "own", "1")]
+    assert report["missing"] == [other.data[0].lower()]
     assert cloud.tags(vm.os) == {"B": "own", "C": "1", "D": "1"}
 
 

@@ -17,8 +17,8 @@ from tagfollow.model import Child
 from tagfollow.report import Finding
 from tagfollow_azure.arm.cloud import Arm
 from tagfollow_cli.fleet.connection import Connection
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.render import advice
-from tagfollow_cli.render.fleet_report import FleetReport
 from tagfollow_cli.render.markdown import markdown
 from tagfollow_cli.render.page.plan import plan_page as page
 from tagfollow_cli.render.table import table

@@ -22,7 +22,7 @@ def test_a_pin_is_shown_beside_the_tags_that_follow(cloud, tagfollow, policy, as
         ("Team", "a", False),
         ("Use", "logs", True),
     ]
-    assert [(change["key"], change["after"]) for change in found["plan"]["changes"]] == [("Team", "a"), ("Use", "logs")]
+    assert [(change["key"], change["after"]) for change in found["plan"]["changes"]] == [("Use", "logs"), ("Team", "a")]
     assert found["role"] == "data"
 
 

@@ -6,9 +6,10 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from tagfollow.analysis.coverage import Amount, Coverage, KeyCoverage
 from tagfollow.model import Child
 from tagfollow.report import BackupWarning, Change, Failure, Finding
-from tagfollow_cli.render.fleet_report import Amount, Coverage, FleetReport, KeyCoverage
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.render.markdown import markdown
 from tagfollow_cli.text import plain
 
@@ -47,7 +48,7 @@ def test_text_from_a_cloud_stays_code_wherever_it_stands(markup):
         warnings=[BackupWarning(text, (text,), text, "joins", text)],
         notes=[text],
         missing=[text],
-        census=Coverage(1, 0, Amount(1, 1), None, [KeyCoverage(text, *[Amount()] * 5)], {text: 1}),
+        census=Coverage(1, 0, Amount(1, 1), None, [KeyCoverage(text, *[Amount()] * 3)], {text: 1}),
     )
     prose, code = parsed(markdown(report, ["tagfollow", "apply", "aws", "--policy", text]))
     assert "Zq" not in prose and "`" not in prose and "old copies" in prose

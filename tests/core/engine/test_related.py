@@ -277,7 +277,10 @@ def test_an_interfaces_event_comes_back_while_its_address_is_throttled(azure, po
         function.Function(azure.credential, azure.subscription, ledger).on_message(queue_message(event))
 
 
-def test_a_pause_between_the_pins_and_the_children_does_not_call_a_real_write_a_dry_run(aws, replay, policy):
+def test_a_pause_between_the_pins_and_the_children_does_not_call_a_real_write_a_dry_run(
+    aws, replay, policy, monkeypatch
+):
+    monkeypatch.setattr(pauses, "CHECK_SECONDS", 0)
     aws.vm({"Team": "a"})
     policy(pin({"K": "v"}, subnet := aws.subnet()))
     ledger = SqliteLedger(os.path.abspath("ledger.db"), f"aws:{aws.account}:{aws.region}")

@@ -1,8 +1,10 @@
 """The planner on plain data."""
 
+from msgspec.structs import replace
+
+from tagfollow.cloud.kinds import choosable_roles
 from tagfollow.ledger.records import Claim, Reading
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning.charges import FOLLOWED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.file import PolicyText
@@ -10,7 +12,9 @@ from tagfollow_aws import RULES as AWS
 
 
 def plan_of(child, record=None, policy="", rules=AWS, **terms):
-    return plan(FOLLOWED, PlanOptions(PolicyText(policy, "test").parse(), rules, **terms), child, record, Reading())
+    """Plan under a policy that follows every kind of resource."""
+    following = replace(PolicyText(policy, "test").parse(), follow=choosable_roles(), detached_disks=True)
+    return plan(PlanOptions(following, rules, **terms), child, record, Reading())
 
 
 def planned(vm, disk, record=None, policy="", *, rules=AWS, others=(), role="data", terms=None, id="disk", **child):

@@ -8,11 +8,9 @@ from tagfollow.errors import BadInput
 from tagfollow.ledger.journal import Entry, Line
 from tagfollow.ledger.records import Claim, Reading, Record
 from tagfollow.model import Child, Link, Parent
-from tagfollow.planning.charges import FOLLOWED, PINNED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
-from tagfollow.planning.release import plan_release
-from tagfollow.planning.undo import plan_undo
+from tagfollow.planning.undo import plan_release, plan_undo
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.patterns import Patterns
 from tagfollow_aws import RULES
@@ -41,7 +39,7 @@ def disk(vm, tags, id="vol-1"):
     ],
 )
 def test_the_key_is_left_alone_and_unclaimed_whatever_the_policy_says(policy, vm, has):
-    made = plan(FOLLOWED, options(policy, take_over=Patterns(["*"])), disk(vm | {"Team": "a"}, has), None, Reading())
+    made = plan(options(policy, take_over=Patterns(["*"])), disk(vm | {"Team": "a"}, has), None, Reading())
     assert made.tags_after() == has | {"Team": "a"} and "Cost" not in made.intent.claims
     assert [(f.kind, f.key, f.message) for f in made.findings] == [
         ("accepted", "Cost", "Accepted until 2027-06-30: Legal hold")
@@ -51,12 +49,12 @@ def test_the_key_is_left_alone_and_unclaimed_whatever_the_policy_says(policy, vm
 def test_it_beats_a_pin_and_release():
     pinning = options('[[pin]]\nresources = "vol-1"\ntags = { Cost = "1" }')
     child, record = Child("vol-1", {"Cost": "9"}), Record(claims={"Cost": Claim("added", ("9",))})
-    for made in (plan(PINNED, pinning, child, None, Reading()), plan_release(options(), child, record, Reading())):
+    for made in (plan(pinning, child, None, Reading()), plan_release(options(), child, record, Reading())):
         assert not made.changes and [finding.kind for finding in made.findings] == ["accepted"]
 
 
 def test_where_there_is_no_difference_there_is_no_finding():
-    assert not plan(FOLLOWED, options(), disk({"Cost": "1"}, {"Cost": "1"}), None, Reading()).findings
+    assert not plan(options(), disk({"Cost": "1"}, {"Cost": "1"}), None, Reading()).findings
 
 
 @pytest.mark.parametrize(
@@ -70,7 +68,7 @@ def test_where_there_is_no_difference_there_is_no_finding():
 )
 def test_it_holds_for_what_it_names_through_its_last_day(named, id, today, kind):
     accepting = options(accept=ACCEPT.replace("vol-1", named), today=today)
-    (finding,) = plan(FOLLOWED, accepting, disk({"Cost": "1"}, {"Cost": "9"}, id), None, Reading()).findings
+    (finding,) = plan(accepting, disk({"Cost": "1"}, {"Cost": "9"}, id), None, Reading()).findings
     assert finding.kind == kind
 
 
@@ -93,7 +91,7 @@ def test_a_vms_id_holds_for_its_disk_against_a_pin_undo_and_release():
     child, record = Child("vol-1", {"Cost": "9"}, holders=("i-1",)), Record(claims={"Cost": Claim("added", ("9",))})
     added = Entry(0, "run", "event", "vol-1", "", ("i-1",), (Line("Cost", None, "9", "missing", "added", "done"),))
     for made in (
-        plan(PINNED, accepting, child, None, Reading()),
+        plan(accepting, child, None, Reading()),
         plan_undo(accepting, [added], child, record, Reading()),
         plan_release(accepting, child, record, Reading()),
     ):

@@ -29,7 +29,7 @@ def ours(origin="added", **tags):
 )
 def test_no_wildcard_or_mode_names_a_key(policy):
     plan = planned(DAILY, {}, policy=policy)
-    assert (plan.changes, held(plan), plan.wanted) == ((), [("Backup", "backup")], {})
+    assert (plan.changes, held(plan), plan.desired) == ((), [("Backup", "backup")], {})
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_advice_releases_the_key_and_keeps_the_others(policy):
 
 def test_a_disks_own_value_is_neither_adopted_nor_replaced():
     equal, other = planned(DAILY, DAILY), planned(DAILY, {"Backup": "no"}, policy='mode = "copy"')
-    assert (equal.record, equal.findings, equal.held) == (None, (), ())
+    assert (equal.record_if_unchanged, equal.findings, equal.held) == (None, (), ())
     assert not other.changes and findings(other) == [("conflict", "Backup")]
 
 
@@ -127,13 +127,13 @@ def test_a_wide_spelling_does_not_carry_a_secret_into_another_key():
 
 
 def test_azures_equal_copy_keeps_following():
-    record = planned(DAILY, DAILY, **AZURE_OS_DISK).record
+    record = planned(DAILY, DAILY, **AZURE_OS_DISK).record_if_unchanged
     assert planned({"Backup": "hourly"}, DAILY, record, **AZURE_OS_DISK).tags_after() == {"Backup": "hourly"}
 
 
 def test_azures_copy_of_a_secret_stays_while_it_is_current_and_never_gets_the_next_one():
     old = {"db_password": "old"}
-    record = planned(old, old, **AZURE_OS_DISK).record
+    record = planned(old, old, **AZURE_OS_DISK).record_if_unchanged
     assert not planned(old, old, record, **AZURE_OS_DISK).changes
     assert planned({"db_password": "new"}, old, record, **AZURE_OS_DISK).tags_after() == {}
 
@@ -161,4 +161,4 @@ def test_an_image_whose_vm_is_gone_keeps_its_expiry_date_and_loses_our_copy_of_a
 def test_a_claim_on_a_detached_disks_own_respelt_value_is_given_up():
     disk = Child("disk", {"cost_center": "7", "CostCenter": "7"}, own_role="disk")
     plan = plan_of(disk, ours(CostCenter="7"), 'detached_disks = true\n[keys]\nCostCenter = ["cost_center"]')
-    assert plan.record.claims == {} and not plan.changes
+    assert plan.record_if_unchanged.claims == {} and not plan.changes

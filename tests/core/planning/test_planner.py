@@ -40,7 +40,7 @@ def test_each_row_of_the_table(want, origin, has, after, origin_after, finding):
     vm = {} if want is None else {"K": "parent", "tagfollow:data:K": want}
     record = Record(claims=claims(origin, K="claimed") if origin else {})
     result = planned(vm, tag(has), record)
-    claim = (result.intent or result.record or record).claims.get("K")
+    claim = (result.intent or result.record_if_unchanged or record).claims.get("K")
     assert result.tags_after() == tag(after)
     assert (claim and claim.origin) == origin_after
     assert findings(result) == ([(finding, "K")] if finding else [])
@@ -48,7 +48,7 @@ def test_each_row_of_the_table(want, origin, has, after, origin_after, finding):
 
 def test_a_child_in_step_needs_no_write_of_any_kind():
     result = planned({"K": "v"}, {"K": "v", "Own": "1"}, Record(claims=claims("added", K="v")))
-    assert (result.record, result.intent, result.changes, result.findings) == (None, None, (), ())
+    assert (result.record_if_unchanged, result.intent, result.changes, result.findings) == (None, None, (), ())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_child_that_is_left_alone_says_why(policy, vm, disk, reason):
 def test_a_fill_key_is_neither_adopted_nor_taken_over_but_follows_once_added():
     for has in ("v", "own"):
         result = planned({"K": "v"}, {"K": has}, policy='fill = "k"', terms={"take_over": Patterns("*")})
-        assert (result.record, result.changes, result.findings) == (None, (), ())
+        assert (result.record_if_unchanged, result.changes, result.findings) == (None, (), ())
     assert planned({"K": "w"}, {"K": "v"}, Record(claims=claims("added", K="v")), 'fill = "k"').tags_after() == {
         "K": "w"
     }
@@ -124,7 +124,9 @@ def test_new_keys_are_added_while_one_of_ours_survives():
 
 
 def test_the_count_of_strips_outlives_the_claim():
-    assert planned({}, {}, Record(claims=claims("added", K="v"), strips={"K": 1})).record == Record(strips={"K": 1})
+    assert planned({}, {}, Record(claims=claims("added", K="v"), strips={"K": 1})).record_if_unchanged == Record(
+        strips={"K": 1}
+    )
 
 
 def test_an_enforced_key_is_written_past_its_restores_and_reported():
@@ -171,10 +173,16 @@ def test_azures_own_copies_are_refreshed_at_the_first_meeting_only(policy, recor
 
 
 def test_the_first_meeting_with_an_untagged_azure_vm_is_recorded():
-    assert planned({}, {}, rules=AZURE, role="os", seeded=True).record == Record(met=True)
+    assert planned({}, {}, rules=AZURE, role="os", seeded=True).record_if_unchanged == Record(met=True)
 
 
 def test_resume_restores_a_key_even_where_the_policy_allows_no_restores():
     record = Record(claims=claims("added", K="v"))
     assert planned({"K": "v"}, {}, record, "restores = 0").changes == ()
     assert planned({"K": "v"}, {}, record, "restores = 0", terms={"resume": True}).tags_after() == {"K": "v"}
+
+
+def test_resume_forgets_the_strips_of_a_disk_that_is_otherwise_in_sync():
+    record = Record(changed=1, claims=claims("added", Cost="1"), strips={"Cost": 1})
+    assert planned({"Cost": "1"}, {"Cost": "1"}, record).record_if_unchanged is None
+    assert planned({"Cost": "1"}, {"Cost": "1"}, record, terms={"resume": True}).record_if_unchanged.strips == {}

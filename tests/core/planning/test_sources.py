@@ -116,11 +116,13 @@ def test_a_vm_that_matches_any_exclusion_is_left_alone_and_so_is_what_has_no_vm(
 
 @pytest.mark.parametrize(("record", "origin"), [(None, "taken"), (Record(changed=1), "adopted")])
 def test_equal_copies_on_a_data_disk_are_taken_only_with_no_record(record, origin):
-    assert planned({"Cost": "1"}, {"Cost": "1"}, record, seeded=True).record.claims["Cost"].origin == origin
+    assert (
+        planned({"Cost": "1"}, {"Cost": "1"}, record, seeded=True).record_if_unchanged.claims["Cost"].origin == origin
+    )
 
 
 def test_the_first_meeting_with_a_data_disk_is_recorded_even_with_nothing_to_claim():
-    assert planned({}, {}, seeded=True).record == Record()
+    assert planned({}, {}, seeded=True).record_if_unchanged == Record()
 
 
 def test_a_data_disk_is_refreshed_once_when_the_setting_is_first_on():

@@ -5,8 +5,8 @@ from tagfollow.engine.reconciler import Reconciler
 from tagfollow.policy.model import Policy
 from tagfollow.report import Report, new_run
 from tagfollow.runtime import events
-from tagfollow.runtime.function import OUT_OF_TIME
 from tagfollow.runtime.requests import Delivery, SyncRequest
+from tagfollow.runtime.worker import OUT_OF_TIME
 from world import SETTLE, World
 
 

@@ -132,7 +132,7 @@ def test_a_new_volume_that_got_defaults_is_still_awaited_at_its_instance(aws, de
 @pytest.mark.parametrize(
     "operation", ["Microsoft.Resources/tags/write", "Microsoft.Resources/subscriptions/resourceGroups/write"]
 )
-def test_a_retagged_group_queues_its_own_vms_once_reads_are_sure_to_show_it(azure, deploy, operation):
+def test_a_retagged_group_queues_its_own_disks_once_reads_are_sure_to_show_it(azure, deploy, operation):
     deployed, inside, outside = deploy(azure, INHERIT), azure.vm({}), azure.vm({"Team": "a"}, os={}, group="rg-lab")
     event = about("tags-write-group")
     event["data"]["operationName"] = operation
@@ -141,7 +141,7 @@ def test_a_retagged_group_queues_its_own_vms_once_reads_are_sure_to_show_it(azur
     deployed.drain()
     assert (azure.tags(inside.os), azure.tags(outside.os)) == ({"Cost": "1"}, {})
     queued = [json.loads(message.body)["tagfollow"] for message in deployed.queue.delivered[1:]]
-    assert [work["resources"] for work in queued if "waits" not in work] == [[inside.id.lower()]]
+    assert [work["resources"] for work in queued if "waits" not in work] == [[inside.os.lower()]]
     assert [entry.event for entry in journal.entries(deploy.ledger)] == [event["data"]["correlationId"]]
 
 

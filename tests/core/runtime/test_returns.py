@@ -9,7 +9,7 @@ from azure.core.exceptions import ServiceRequestError
 from botocore.exceptions import EndpointConnectionError
 
 from samples import ROOT
-from tagfollow.runtime.returns import MAX_WAITS
+from tagfollow.runtime.requeue import MAX_WAITS
 from tagfollow_azure import function
 from tagfollow_sandbox import Drop, Refuse, Run
 from tagfollow_sandbox.simulation import queues, simulated

@@ -72,12 +72,12 @@ def hour(deployed, **options):
     return metrics
 
 
-def test_a_lost_event_is_caught_and_only_its_vm_is_queued(cloud, deployed):
+def test_a_lost_event_is_caught_and_only_its_disk_is_queued(cloud, deployed):
     lost, _ = (cloud.vm({"Team": "a"}, os={"Team": "a"}) for _ in range(2))
     assert deployed.sweep()[0] == []
     cloud.tag(lost.id, Team="b")
     (body,), metrics = deployed.sweep()
-    assert json.loads(body)["tagfollow"]["resources"] == [lost.id.lower()]
+    assert json.loads(body)["tagfollow"]["resources"] == [lost.os.lower()]
     assert cloud.writes == [] and metrics["SweepFinished"] == 1
     deployed.deliver(body)
     assert cloud.tags(lost.os) == {"Team": "b"}
@@ -125,14 +125,14 @@ def test_a_resumed_sweep_misses_nothing_though_lists_change_their_order_and_shri
     assert finished and all(cloud.tags(vm.os) for vm in vms)
 
 
-def test_a_cursor_of_release_1_0_is_ignored_and_none_is_left_for_it(cloud, deployed):
+def test_a_stored_position_in_a_list_is_ignored_and_the_sweep_starts_afresh(cloud, deployed):
     vm = cloud.vm({"Team": "a"}, os={})
     old = {"format": 1, "cursor": "200 token" if cloud.name == "aws" else "600", "pruned_to": ""}
     deployed.ledger.put("control", {"sweep": json.dumps(old)})
     hour(deployed, seconds=0)
     assert cloud.tags(vm.os) == {"Team": "a"}
     stored = json.loads(deployed.ledger.get("control", ["sweep"])["sweep"].body)
-    assert stored["format"] == 1 and stored["done_to"] and stored["cursor"] == ""
+    assert stored["format"] == 1 and stored["done_to"]
 
 
 def test_it_stops_at_the_limit_counted_in_children_and_adopts_past_it(cloud, deployed, policy):

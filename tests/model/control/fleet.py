@@ -138,6 +138,9 @@ class Process:
         self._reach("read")
         return Observation(began, [Child(id, self._shown(id), holders=HOLDERS.get(id, ())) for id in ids])
 
+    def supports_role(self, id, roles):
+        return id in HOLDERS or id == SNAPSHOT
+
     def owns_pin(self, name):
         return True
 

@@ -36,7 +36,7 @@ MOVES = [
 
 
 def resuming(context, options, selection):
-    return steps.following(context, replace(options, resume=True), selection)
+    return steps.syncing(context, replace(options, resume=True), selection)
 
 
 class WatchedFleet(Fleet):

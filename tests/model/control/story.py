@@ -62,7 +62,7 @@ def go_through(process, steps_in):
 
 
 def taking_over(context, options, selection):
-    return steps.following(context, replace(options, take_over=Patterns(["A"])), selection)
+    return steps.syncing(context, replace(options, take_over=Patterns(["A"])), selection)
 
 
 class Story:
@@ -93,7 +93,7 @@ class Story:
 
     @move(2, **RUN)
     def apply(self, **how):
-        self._command("apply", steps.following).run(**how)
+        self._command("apply", steps.syncing).run(**how)
 
     @move(1)
     def save_plan(self):

@@ -4,9 +4,9 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
+from tagfollow.analysis.allocation.report import Allocation, Money, Row, Share, Vm, money
 from tagfollow.cloud.kinds import kind_of
-from tagfollow_cli.render.allocation import Allocation, Money, Row, Share, Vm, money
-from tagfollow_cli.render.allocation_text import (
+from tagfollow_cli.render.allocation import (
     amount_text,
     magnitude,
     money_text,

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from tagfollow.model import Tags
-from tagfollow_cli.render.advice import has_pattern
+from tagfollow.policy.patterns import has_pattern
 from tagfollow_cli.text import count, percent, plain, shown, size_text
 
 SCRIPTS = ("data", "amounts", "folds", "choice", "export", "table", "controls")  # joined in this order

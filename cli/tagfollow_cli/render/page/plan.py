@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from tagfollow.analysis.coverage import Amount, KeyCoverage, PageFacts
 from tagfollow.policy.key_classes import masked
 from tagfollow.report import Change, Failure, Finding
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.render import groups
 from tagfollow_cli.render.advice import BY_HAND, retire_line
-from tagfollow_cli.render.fleet_report import Amount, FleetReport, KeyCoverage, PageFacts
 from tagfollow_cli.render.groups import Group
 from tagfollow_cli.text import shown
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tagfollow_cli.render.allocation import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
+from tagfollow.analysis.allocation.report import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
 from tagfollow_cli.render.page.allocation import allocation_page
 from tagfollow_cli.text import size_text
 from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet

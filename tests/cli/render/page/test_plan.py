@@ -7,8 +7,9 @@ from typing import get_args
 import pytest
 from playwright.sync_api import expect
 
+from tagfollow.analysis.coverage import Amount, Coverage, KeyCoverage, PageFacts
 from tagfollow.report import BackupWarning, Change, Failure, Finding, Reason
-from tagfollow_cli.render.fleet_report import Amount, Coverage, FleetReport, KeyCoverage, PageFacts
+from tagfollow_cli.fleet.report import FleetReport
 from tagfollow_cli.render.page.plan import plan_page as page
 
 RUN = "20261102T091407Z-5be1c4"
@@ -30,7 +31,7 @@ def census(coverage=(), leftovers=None, disks=Amount(1000, 4000), detached=Amoun
 
 
 def covered(key, now=Amount(1, 1), after=Amount(2, 2), wanted=Amount(1000, 4000)):  # noqa: B008
-    return KeyCoverage(key, now, after, wanted, wanted - now, wanted - after)
+    return KeyCoverage(key, wanted, wanted - now, wanted - after)
 
 
 def report(dry_run=True, run=RUN, **fields):

@@ -1,1 +1,0 @@
-"""From a planned fleet and a bill to the allocation report."""

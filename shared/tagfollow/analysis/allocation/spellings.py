@@ -1,0 +1,145 @@
+"""Finds spellings that differ only in case, spaces, `-` or `_`, and proposes policy lines to join them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from tagfollow.model import Tags
+from tagfollow.planning.options import PlanOptions
+from tagfollow.policy.key_classes import class_of
+from tagfollow.policy.model import Policy
+from tagfollow.policy.patterns import Patterns, has_pattern
+from tagfollow.policy.spellings import MAX_ENTRIES
+from tagfollow.text import toml_key, toml_string
+
+from .report import PolicyLines, Spelling
+
+Entries = Mapping[str, Patterns]  # a table of the policy: `[keys]`, or one key's `[values]`
+
+
+def spellings(key: str, tag_maps: Sequence[Tags], options: PlanOptions) -> tuple[list[Spelling], list[PolicyLines]]:
+    """Return the spellings of all keys, and of this key's values, in some tags that one policy governs."""
+    policy = options.policy
+    of_keys = _of_keys(key, Counter(name for tags in tag_maps for name in tags), options)
+    proposed = {wrong: found.right for found in of_keys for wrong in found.wrong}
+
+    def right_key(name: str) -> str:
+        return proposed.get(name) or options.right_key(name)
+
+    key = right_key(key)
+    values = Counter(
+        value for tags in tag_maps for name, value in tags.items() if right_key(name).lower() == key.lower()
+    )
+    table = next((name for name in policy.values if name.lower() == key.lower()), key)
+    of_values = [] if class_of(key) == "secret" else _of_values(table, values, policy)
+    lines = [
+        _lines("keys", of_keys, policy.keys or None, lambda entries: _is_valid(policy, keys=entries)),
+        _lines(
+            f"values.{toml_key(table)}",
+            of_values,
+            policy.values.get(table),
+            lambda entries: _is_valid(policy, values={**policy.values, table: entries}),
+        ),
+    ]
+    return [*of_keys, *of_values], [each for each in lines if each.lines]
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text.lower())
+
+
+def _alike(counts: Counter[str]) -> dict[str, list[str]]:
+    """Group the texts that are spelt alike, with the commonest first."""
+    groups = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        groups[_squeezed(text)].append(text)
+    return {squeezed: texts for squeezed, texts in groups.items() if squeezed}
+
+
+def _of_keys(key: str, counts: Counter[str], options: PlanOptions) -> list[Spelling]:
+    policy, fold = options.policy, options.rules.fold
+    preferred = _first_of_each([*policy.keys, *_keys_in_use(policy), key])
+    found = []
+    for squeezed, names in _alike(counts).items():
+        free = [name for name in names if not (options.right_keys(name) or _has_its_own_rule(name, options))]
+        if not free:
+            continue
+        covered = (right for name in names for right in options.right_keys(name))
+        right = next(covered, None) or options.right_key(preferred.get(squeezed, free[0]))
+        wrong = {name: counts[name] for name in free if fold(name) != fold(right)}
+        if wrong and not (options.protects(right) or policy.retire.match(right)):
+            found.append(Spelling(None, right, wrong))
+    return found
+
+
+def _of_values(key: str, counts: Counter[str], policy: Policy) -> list[Spelling]:
+    defaults = (value for table in policy.defaults.values() for name, value in table.items() if name == key)
+    preferred = _first_of_each([*policy.values.get(key, ()), *defaults])
+    found = []
+    for squeezed, values in _alike(counts).items():
+        covered = (right for value in values for right in policy.right_values(key, value))
+        right = next(covered, None) or preferred.get(squeezed, values[0])
+        if wrong := {
+            value: counts[value] for value in values if value != right and not policy.right_values(key, value)
+        }:
+            found.append(Spelling(key, right, wrong))
+    return found
+
+
+def _first_of_each(texts: Sequence[str]) -> dict[str, str]:
+    return {_squeezed(text): text for text in reversed(texts)}
+
+
+def _keys_in_use(policy: Policy) -> Iterator[str]:
+    """Yield the keys that settings name. If one became a wrong spelling, its setting would stop matching."""
+    yield from (*policy.values, *policy.require, *(policy.rename or {}).values())
+    for patterns in (policy.include, policy.enforce, policy.fill, policy.refresh_snapshots):
+        yield from filter(has_pattern, patterns.patterns)
+    for table in (*policy.inherited.values(), *policy.defaults.values(), *policy.tags.values()):
+        yield from table
+
+
+def _has_its_own_rule(name: str, options: PlanOptions) -> bool:
+    """Return whether a rule covers this key, so that respelling it would bypass the rule or have no effect."""
+    policy = options.policy
+    in_pins = (key for pin in policy.pin for key in (*pin.tags, *(pin.match.tags if pin.match else ())))
+    is_withheld = options.protects(name) or options.guard(name, None) is not None or policy.exclude.match(name)
+    return is_withheld or policy.retire.match(name) or name.lower() in (*policy.renames, *map(str.lower, in_pins))
+
+
+def _lines(
+    table: str, found: Iterable[Spelling], present: Entries | None, is_valid: Callable[[Entries], bool]
+) -> PolicyLines:
+    """A table's header and an entry's name may each stand only once in a file, so a line repeats what its entry has."""
+    old, new = present or {}, dict[str, Patterns]()
+    added = 0
+    for spelling in found:
+        right = spelling.right
+        before = new.get(right) or old.get(right)
+        patterns = [*(before.patterns if before else ()), *filter(has_pattern, spelling.wrong)]
+        entry = Patterns({pattern.lower(): pattern for pattern in reversed(patterns)}.values())
+        has_room = before is not None or len(old) + added < MAX_ENTRIES
+        if has_pattern(right) and has_room and is_valid({**old, right: entry}):
+            new[right] = entry
+            added += before is None
+    lines = [
+        f"{toml_key(right)} = [{', '.join(map(toml_string, sorted(entry.patterns)))}]" for right, entry in new.items()
+    ]
+    if present is not None:
+        return PolicyLines(
+            f"If they mean the same, put this under [{table}], in place of a line for the same name", lines
+        )
+    return PolicyLines(
+        "If they mean the same, add this to the end of the policy", [f"[{table}]", *lines] if lines else []
+    )
+
+
+def _is_valid(policy: Policy, **settings: Any) -> bool:
+    try:
+        Policy(**asdict(policy) | settings)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""The policy's `[keys]`, `[values]` and `[rename]`: respelling desired tags, and moving values to the right key."""
