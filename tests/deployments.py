@@ -13,7 +13,7 @@ from tagfollow.ledger import heartbeat
 from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_aws import handler
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_azure import function, monitor, scopes
+from tagfollow_azure import function, monitor, places
 from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 
@@ -114,7 +114,7 @@ class OnAzure(Deployed):
         endpoints = {"primaryEndpoints": {"table": "https://tagfollowx.table.example/"}}
         azure.create("Microsoft.Storage/storageAccounts", "tagfollowx", "tagfollow", properties=endpoints)
         self._queues = {"tagfollow": [], "tagfollow-poison": []}
-        monkeypatch.setattr(scopes.AzureScope, "table", lambda *_: self.ledger)
+        monkeypatch.setattr(places.AzurePlace, "table", lambda *_: self.ledger)
         monkeypatch.setattr(monitor, "queue_beside", self._queue)
         self.alarm("tagfollow-lasting-failures", notifies=True)
         actions = {"actions": [{"actionGroupId": "on-call"}]}

@@ -76,7 +76,7 @@ class Function:
         if isinstance(event, dict) and "Records" in event:
             return self._batch(event["Records"], context)
         # The console's test events name a region of their own.
-        request = replace(own_request(event) or events.parse(event), scope=self._runtime.context.cloud.name)
+        request = replace(own_request(event) or events.parse(event), home=self._runtime.context.cloud.name)
         if request.sweep:
             return {"run": self._sweep(context).run}
         if request.probe:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tagfollow.deploy.deployer import Deployer
-from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions
+from tagfollow.provider import NamedResource, Place, PlaceOptions, Provider
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
@@ -33,7 +33,7 @@ class AwsProvider:
     def owns_id(self, name: str) -> bool:
         return name.startswith("arn:") or bool(_EC2_ID.fullmatch(name))
 
-    def owns_scope(self, name: str) -> bool:
+    def owns_home(self, name: str) -> bool:
         return events.is_region(name)
 
     def owns_event(self, event: dict[str, Any]) -> bool:
@@ -53,7 +53,7 @@ class AwsProvider:
         id, region = (arn["id"], arn["region"]) if arn else (name, "")
         return NamedResource(id, region, is_vm=id.startswith("i-")) if _EC2_ID.fullmatch(id) else None
 
-    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+    def deployer(self, options: PlaceOptions, as_stackset: bool) -> Deployer[Any]:
         from .deploy import stack, stackset
 
         return stackset.deployer(options) if as_stackset else stack.deployer(options)
@@ -61,10 +61,10 @@ class AwsProvider:
     def parse_event(self, event: dict[str, Any]) -> SyncRequest:
         return events.parse(event)
 
-    def scopes(self, options: ScopeOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Scope | Failure]:
-        from .scopes import chosen_scopes
+    def places(self, options: PlaceOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Place | Failure]:
+        from .places import chosen_places
 
-        return chosen_scopes(replace(options, regions=tuple(dict.fromkeys(options.regions or homes))))
+        return chosen_places(replace(options, regions=tuple(dict.fromkeys(options.regions or homes))))
 
 
 PROVIDER: Provider = AwsProvider()

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tagfollow.deploy.deployer import Deployer
-from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions
+from tagfollow.provider import NamedResource, Place, PlaceOptions, Provider
 from tagfollow.report import Failure
 from tagfollow.runtime.requests import SyncRequest
 
@@ -27,7 +27,7 @@ class AzureProvider:
     def owns_id(self, name: str) -> bool:
         return name.startswith(("/", "https://"))
 
-    def owns_scope(self, name: str) -> bool:
+    def owns_home(self, name: str) -> bool:
         return bool(ids.split(f"/subscriptions/{name}").subscription)
 
     def owns_event(self, event: dict[str, Any]) -> bool:
@@ -45,7 +45,7 @@ class AzureProvider:
         parts = ids.split(id)
         return NamedResource(id, parts.subscription, is_vm=parts.type == ids.VM, is_container=id.count("/") <= 4)
 
-    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+    def deployer(self, options: PlaceOptions, as_stackset: bool) -> Deployer[Any]:
         from .deploy.deployment import deployer
 
         return deployer(options)
@@ -55,11 +55,11 @@ class AzureProvider:
 
         return parse(event)
 
-    def scopes(self, options: ScopeOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Scope | Failure]:
-        from .scopes import chosen_scopes
+    def places(self, options: PlaceOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Place | Failure]:
+        from .places import chosen_places
 
         are_named = options.subscriptions or options.management_groups
-        return chosen_scopes(options if are_named else replace(options, subscriptions=tuple(homes)), hint)
+        return chosen_places(options if are_named else replace(options, subscriptions=tuple(homes)), hint)
 
 
 PROVIDER: Provider = AzureProvider()

@@ -34,8 +34,8 @@ def of_id(name: str) -> Provider | None:
     return _find(lambda cloud: cloud.owns_id(name))
 
 
-def of_scope(name: str) -> Provider:
-    return _find_or_first(lambda cloud: cloud.owns_scope(name))
+def of_home(name: str) -> Provider:
+    return _find_or_first(lambda cloud: cloud.owns_home(name))
 
 
 def of_terraform_type(type: str) -> Provider:

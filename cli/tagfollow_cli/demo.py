@@ -17,6 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tagfollow.ledger.sqlite import SqliteLedger
+from tagfollow.text import count
 from tagfollow_aws import handler
 from tagfollow_aws.ledger import DynamoDbLedger
 from tagfollow_azure import function
@@ -26,8 +27,6 @@ from tagfollow_sandbox.azure import AzureSandbox
 from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet
 from tagfollow_sandbox.deliveries import queue_message, sqs_batch
 from tagfollow_sandbox.isolation import isolated
-
-from .text import count
 
 
 def run(cli: click.Command) -> None:

@@ -8,7 +8,6 @@ from itertools import starmap
 import click
 
 from tagfollow.policy.key_classes import masked
-from tagfollow.text import count as count
 
 
 def plain(text: str) -> str:

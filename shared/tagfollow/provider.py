@@ -15,7 +15,7 @@ from .report import Failure
 from .runtime.requests import SyncRequest
 
 
-class ScopeOptions(Struct, frozen=True):
+class PlaceOptions(Struct, frozen=True):
     """The options that choose places. Each provider reads only those of its own cloud."""
 
     regions: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class NamedResource(NamedTuple):
 Sought = Literal["vm", "resource", "container"]
 
 
-class Scope(Protocol):
+class Place(Protocol):
     """A place where a command works: one account and region, or one subscription."""
 
     label: str
@@ -65,7 +65,7 @@ class Scope(Protocol):
 
 
 class Provider(Protocol):
-    """One cloud. Every provider is asked about a name, so only `deployer`, `parse_event` and `scopes` load an SDK."""
+    """One cloud. Every provider is asked about a name, so only `deployer`, `parse_event` and `places` load an SDK."""
 
     name: str
     rules: TagRules
@@ -74,13 +74,13 @@ class Provider(Protocol):
     example_vm: str  # an id, for messages
     terraform_prefixes: tuple[str, ...]  # of its resource types
 
-    def deployer(self, options: ScopeOptions, as_stackset: bool) -> Deployer[Any]:
+    def deployer(self, options: PlaceOptions, as_stackset: bool) -> Deployer[Any]:
         """Return the code that deploys to the chosen places, and removes from them."""
 
     def owns_id(self, name: str) -> bool:
         """Return whether the name looks like one of this cloud's ids, even a malformed one."""
 
-    def owns_scope(self, name: str) -> bool: ...
+    def owns_home(self, name: str) -> bool: ...
 
     def owns_event(self, event: dict[str, Any]) -> bool: ...
 
@@ -94,7 +94,7 @@ class Provider(Protocol):
 
     def parse_event(self, event: dict[str, Any]) -> SyncRequest: ...
 
-    def scopes(self, options: ScopeOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Scope | Failure]:
+    def places(self, options: PlaceOptions, homes: Sequence[str] = (), hint: str = "") -> Iterator[Place | Failure]:
         """Yield each place that the options choose, once.
 
         If the options name none, use the regions or subscriptions in `homes`, or else a place whose name is `hint`.

@@ -39,7 +39,7 @@ def test_a_name_that_is_no_id_is_refused_with_an_example(name, example):
 def test_a_scope_is_known_by_its_form_and_not_by_its_length():
     long_region = "eu-" + "x" * 31 + "-1"
     assert len(long_region) == len(SUBSCRIPTION)
-    assert [clouds.of_scope(name).name for name in (long_region, SUBSCRIPTION)] == ["aws", "azure"]
+    assert [clouds.of_home(name).name for name in (long_region, SUBSCRIPTION)] == ["aws", "azure"]
 
 
 def test_a_ledgers_name_gives_its_cloud_unless_it_is_a_file(aws):

@@ -22,10 +22,10 @@ from tagfollow.policy.model import Policy
 from tagfollow.runtime.sweep import Progress
 from tagfollow_aws import RULES as AWS
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_aws.scopes import AwsScope
+from tagfollow_aws.places import AwsPlace
 from tagfollow_azure import RULES as AZURE
 from tagfollow_azure.ledger import TableLedger
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 from tagfollow_cli.fleet.connection import open_ledger
 
 FILES = Path(__file__).parent / "1"
@@ -49,7 +49,7 @@ def ledger(request, store, aws, tmp_path):
         for entity in json.loads((FILES / "table.json").read_text()):
             table.create_entity(entity)
         return TableLedger(table, SUBSCRIPTION)
-    place = AwsScope(aws.session(), "eu-west-1") if store == "aws-sqlite" else AzureScope(None, SUBSCRIPTION)
+    place = AwsPlace(aws.session(), "eu-west-1") if store == "aws-sqlite" else AzurePlace(None, SUBSCRIPTION)
     return open_ledger(place, str(shutil.copy(FILES / "ledger.sqlite", tmp_path)))
 
 

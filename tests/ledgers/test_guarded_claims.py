@@ -16,9 +16,9 @@ from tagfollow.planning.options import PlanOptions
 from tagfollow.planning.planner import plan
 from tagfollow.policy.model import Policy
 from tagfollow_aws import RULES as AWS
-from tagfollow_aws.scopes import AwsScope
+from tagfollow_aws.places import AwsPlace
 from tagfollow_azure import RULES as AZURE
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 from tagfollow_cli.fleet.connection import open_ledger
 
 FILE = Path(__file__).parent / "1/backup-claims.sqlite"
@@ -29,7 +29,7 @@ TAGS = {"Backup": "daily", "Team": "shop", "db_password": "dummy"}
 def planned(cloud, tmp_path):
     """Plans each recorded disk under the default policy, and returns each plan with the origin of `Backup`."""
     on_aws = cloud.name == "aws"
-    place = AwsScope(cloud.session(), cloud.region) if on_aws else AzureScope(None, cloud.subscription)
+    place = AwsPlace(cloud.session(), cloud.region) if on_aws else AzurePlace(None, cloud.subscription)
     options = PlanOptions(Policy(), AWS if on_aws else AZURE)
     rows = list(open_ledger(place, str(shutil.copy(FILE, tmp_path))).scan("child"))
     assert len(rows) == 3

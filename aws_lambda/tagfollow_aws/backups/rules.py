@@ -33,7 +33,7 @@ def selection_rule(selection: Document, plan_name: str, volume_arn_prefix: str) 
         ),
         reaches=lambda volume: _is_volume(volume) and not barred(volume_arn_prefix + volume.id),
         names=lambda volume: listed(volume_arn_prefix + volume.id),
-        proviso=", if the region has opted in to backing up EBS" if needs_opt_in else "",
+        caveat=", if the region has opted in to backing up EBS" if needs_opt_in else "",
     )
 
 
@@ -54,20 +54,20 @@ def lifecycle_rule(policy: Document) -> Rule | None:
             all_of=_tags(exclusions.get("ExcludeTags", ()), negated=True),
             reaches=lambda volume: _is_volume(volume) and not (spares_boot and volume.role == "os"),
             names=lambda volume: True,
-            proviso=_reach_of_class(policy.get("PolicyClass")) + unless,
+            caveat=_reach_of_class(policy.get("PolicyClass")) + unless,
         )
     targets = _tags(details.get("TargetTags", ()))
     locations = details.get("ResourceLocations") or ["CLOUD"]
-    proviso = "" if "CLOUD" in locations else f", if its location is {' or '.join(locations)}"
+    caveat = "" if "CLOUD" in locations else f", if its location is {' or '.join(locations)}"
     if "VOLUME" in details.get("ResourceTypes", ()):
-        return Rule(name, any_of=targets, reaches=_is_volume, proviso=proviso)
+        return Rule(name, any_of=targets, reaches=_is_volume, caveat=caveat)
     return Rule(
         name,
         all_of=_tags(details.get("Parameters", {}).get("ExcludeDataVolumeTags", ()), negated=True),
         names=lambda volume: any(
             link.role == "data" and target.holds(link.parent.tags) for link in volume.links for target in targets
         ),
-        proviso=proviso,
+        caveat=caveat,
     )
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from tagfollow.deploy.programs import UV, run, temporary_folder
 from tagfollow.errors import CloudError
-from tagfollow_aws.scopes import AwsScope
+from tagfollow_aws.places import AwsPlace
 from tagfollow_aws.sdk import errors
 
 PACKAGE = "aws-sam-cli==1.170.0"
 
 
-def stack_parameters(place: AwsScope, stack: str) -> dict[str, str] | None:
+def stack_parameters(place: AwsPlace, stack: str) -> dict[str, str] | None:
     """Return the stack's parameters, or None if there is no such stack."""
     try:
         with errors():
@@ -26,18 +26,18 @@ def stack_parameters(place: AwsScope, stack: str) -> dict[str, str] | None:
     return {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())}
 
 
-def deploy(place: AwsScope, stack: str, template: Path, overrides: Mapping[str, str], *options: str) -> None:
+def deploy(place: AwsPlace, stack: str, template: Path, overrides: Mapping[str, str], *options: str) -> None:
     """Create or update a stack. A parameter that is not overridden keeps its present value."""
     pairs = " ".join('{}="{}"'.format(name, value.replace('"', r"\"")) for name, value in overrides.items())
     options += ("--no-confirm-changeset", "--no-fail-on-empty-changeset", "--parameter-overrides", pairs)
     _run_sam(place, "deploy", stack, "--template-file", str(template), *options)
 
 
-def delete(place: AwsScope, stack: str) -> None:
+def delete(place: AwsPlace, stack: str) -> None:
     _run_sam(place, "delete", stack, "--no-prompts")
 
 
-def _run_sam(place: AwsScope, verb: str, stack: str, *options: str) -> None:
+def _run_sam(place: AwsPlace, verb: str, stack: str, *options: str) -> None:
     """Run the user's sam, or one from uv's cache. SAM pins its own boto3, so it cannot be a dependency."""
     installed = shutil.which("sam")
     program = [installed] if installed else [*UV, "tool", "run", "--python", sys.executable, "--from", PACKAGE, "sam"]
@@ -47,7 +47,7 @@ def _run_sam(place: AwsScope, verb: str, stack: str, *options: str) -> None:
         run(f"sam {verb}", command, variables | {"SAM_CLI_TELEMETRY": "0"}, empty)
 
 
-def _credentials(place: AwsScope) -> tuple[list[str], dict[str, str]]:
+def _credentials(place: AwsPlace) -> tuple[list[str], dict[str, str]]:
     """Return the options and environment variables that make sam act in this place's account.
 
     sam renews a profile's credentials itself. It cannot assume a role, so it is given the role's credentials.

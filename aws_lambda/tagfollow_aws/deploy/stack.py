@@ -16,9 +16,9 @@ from tagfollow.deploy.deployer import (
 )
 from tagfollow.deploy.programs import ROOT
 from tagfollow.errors import BadInput, CloudError
-from tagfollow.provider import ScopeOptions
+from tagfollow.provider import PlaceOptions
 from tagfollow_aws.monitor import AwsMonitor
-from tagfollow_aws.scopes import AwsScope, chosen_scopes
+from tagfollow_aws.places import AwsPlace, chosen_places
 from tagfollow_aws.sdk import errors
 
 from . import parameters, sam
@@ -33,8 +33,8 @@ RECIPE = bundle.Recipe(
 )
 
 
-def deployer(options: ScopeOptions) -> Deployer[AwsScope]:
-    return Deployer(chosen_scopes(options), _check_request, _build, _prepare_deployment, _prepare_removal)
+def deployer(options: PlaceOptions) -> Deployer[AwsPlace]:
+    return Deployer(chosen_places(options), _check_request, _build, _prepare_deployment, _prepare_removal)
 
 
 def _check_request(request: DeployRequest) -> None:
@@ -47,7 +47,7 @@ def _build(request: DeployRequest, folder: Path) -> None:
     bundle.build(RECIPE, folder / "aws_lambda", request.say, request.policy.text.encode())
 
 
-def _prepare_deployment(place: AwsScope, request: DeployRequest) -> Deployment[AwsScope]:
+def _prepare_deployment(place: AwsPlace, request: DeployRequest) -> Deployment[AwsPlace]:
     new = parameters.from_policy(request.policy.parse(), place.region)
     old, has_ledger = _own_stack(place), _has_ledger(place)
     # A stack that created the table must go on declaring it, and any other stack must not create a second one.
@@ -71,7 +71,7 @@ def _prepare_deployment(place: AwsScope, request: DeployRequest) -> Deployment[A
     return Deployment([*summary, *parameters.describe_changes(old, new)], run, [place])
 
 
-def _prepare_removal(place: AwsScope, request: RemoveRequest) -> Removal | None:
+def _prepare_removal(place: AwsPlace, request: RemoveRequest) -> Removal | None:
     deletes_stack = _own_stack(place) is not None
     deletes_ledger = request.delete_ledger and _has_ledger(place)
 
@@ -87,11 +87,11 @@ def _prepare_removal(place: AwsScope, request: RemoveRequest) -> Removal | None:
     return Removal(summary, run) if summary else None
 
 
-def _title(place: AwsScope) -> str:
+def _title(place: AwsPlace) -> str:
     return f"account {place.caller['Account']}, {place.region}"
 
 
-def _own_stack(place: AwsScope) -> dict[str, str] | None:
+def _own_stack(place: AwsPlace) -> dict[str, str] | None:
     """Return the parameters of our stack, if there is one. Refuse a deployment that another tool manages."""
     found = sam.stack_parameters(place, NAME)
     if found is None and _exists(lambda: place.client("sqs").get_queue_url(QueueName=NAME)):
@@ -102,7 +102,7 @@ def _own_stack(place: AwsScope) -> dict[str, str] | None:
     return found
 
 
-def _has_ledger(place: AwsScope) -> bool:
+def _has_ledger(place: AwsPlace) -> bool:
     return _exists(lambda: place.client("dynamodb").describe_table(TableName=NAME))
 
 

@@ -20,9 +20,9 @@ from tagfollow.deploy.deployer import (
 )
 from tagfollow.deploy.programs import ROOT, UV, run
 from tagfollow.errors import BadInput, CloudError
-from tagfollow.provider import ScopeOptions
+from tagfollow.provider import PlaceOptions
 from tagfollow.report import Failure
-from tagfollow_aws.scopes import AwsScope, chosen_scopes
+from tagfollow_aws.places import AwsPlace, chosen_places
 from tagfollow_aws.sdk import errors
 
 from . import parameters, sam
@@ -33,7 +33,7 @@ SETTABLE = (*parameters.SETTABLE, "CreateLedger", "StartPaused")
 _TRANSLATOR = "aws-sam-translator==1.115.0,pyyaml"
 
 
-def deployer(options: ScopeOptions) -> Deployer[AwsScope]:
+def deployer(options: PlaceOptions) -> Deployer[AwsPlace]:
     deployment, removal = partial(_prepare_deployment, options), partial(_prepare_removal, options)
     return Deployer(_holder(options), _check_request, _build, deployment, removal)
 
@@ -55,7 +55,7 @@ def _build(request: DeployRequest, folder: Path) -> None:
     bundle.build(RECIPE, folder / "code.zip", request.say, request.policy.text.encode())
 
 
-def _prepare_deployment(options: ScopeOptions, holder: AwsScope, request: DeployRequest) -> Deployment[AwsScope]:
+def _prepare_deployment(options: PlaceOptions, holder: AwsPlace, request: DeployRequest) -> Deployment[AwsPlace]:
     new = parameters.from_policy(request.policy.parse()) | dict(request.parameters)
     old = sam.stack_parameters(holder, STACK) or {}
     units = tuple(dict.fromkeys(request.units)) or split_list(old.get("Units", ""))
@@ -89,11 +89,11 @@ def _prepare_deployment(options: ScopeOptions, holder: AwsScope, request: Deploy
         request.say("Deployed. In each account, commands see the policy and the pause within an hour.")
         request.say("To check the accounts: tagfollow status aws --probe --all-accounts ROLE --region NAME")
 
-    members = chosen_scopes(replace(options, regions=regions, all_regions=False, all_accounts=request.plan_role))
+    members = chosen_places(replace(options, regions=regions, all_regions=False, all_accounts=request.plan_role))
     return Deployment(summary, deploy, list(members) if request.plan else [], can_probe=False)
 
 
-def _prepare_removal(options: ScopeOptions, holder: AwsScope, request: RemoveRequest) -> Removal | None:
+def _prepare_removal(options: PlaceOptions, holder: AwsPlace, request: RemoveRequest) -> Removal | None:
     old = sam.stack_parameters(holder, STACK)
     regions = tuple(dict.fromkeys([*split_list((old or {}).get("Regions", "")), *options.regions]))
     places = _every_place(replace(options, regions=regions)) if regions or options.all_regions else []
@@ -114,7 +114,7 @@ def _prepare_removal(options: ScopeOptions, holder: AwsScope, request: RemoveReq
     return Removal(summary, remove) if summary else None
 
 
-def _holder(options: ScopeOptions) -> Iterator[AwsScope]:
+def _holder(options: PlaceOptions) -> Iterator[AwsPlace]:
     """Yield the one place that holds the StackSet."""
     if options.all_accounts or len(options.profiles) > 1 or len(options.assume_roles) > 1:
         raise BadInput("one account holds a StackSet, so give at most one --profile or role, and no --all-accounts")
@@ -124,15 +124,15 @@ def _holder(options: ScopeOptions) -> Iterator[AwsScope]:
         raise BadInput(f"a StackSet is held in the profile's own region, or in AWS_DEFAULT_REGION: {error}") from None
 
 
-def _every_place(options: ScopeOptions) -> list[AwsScope]:
+def _every_place(options: PlaceOptions) -> list[AwsPlace]:
     """Return the chosen places, or raise if one fails. Skipping a region would remove the StackSet from it."""
     places = []
-    for place in chosen_scopes(options):
+    for place in chosen_places(options):
         if isinstance(place, Failure):
             raise CloudError(place.code, place.message)
         places.append(place)
     return places
 
 
-def _bucket(place: AwsScope) -> str:
+def _bucket(place: AwsPlace) -> str:
     return f"tagfollow-code-{place.caller['Account']}-{place.region}"

@@ -14,7 +14,7 @@ from tagfollow.deploy.programs import ROOT
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.pin_forms import is_arm_type
-from tagfollow.provider import ScopeOptions
+from tagfollow.provider import PlaceOptions
 
 from .removal import prepare_removal
 from .subscription import NAME, Subscription, az, chosen_subscriptions, is_our_topic
@@ -49,7 +49,7 @@ _WORKSPACE_ID = re.compile(
 )
 
 
-def deployer(options: ScopeOptions) -> Deployer[Subscription]:
+def deployer(options: PlaceOptions) -> Deployer[Subscription]:
     places = chosen_subscriptions(options)
     return Deployer(places, _check_request, _build, _prepare_deployment, prepare_removal, ["resourceGroupName"])
 

@@ -11,9 +11,9 @@ from typing import Any
 from azure.identity import AzureCliCredential
 
 from tagfollow.errors import BadInput, CloudError
-from tagfollow.provider import ScopeOptions
+from tagfollow.provider import PlaceOptions
 from tagfollow.report import Failure
-from tagfollow_azure.scopes import AzureScope, chosen_scopes
+from tagfollow_azure.places import AzurePlace, chosen_places
 
 NAME = "tagfollow"  # of the deployment, and by default of its resource group and system topic
 _TOKEN_SECONDS = 60
@@ -31,7 +31,7 @@ def az(*arguments: str, absent: str = "") -> Any:
     raise CloudError("az-failed", " ".join(done.stderr.split()))
 
 
-class Subscription(AzureScope):
+class Subscription(AzurePlace):
     """A subscription in which every call is made as az's user, whom the deployment lets use the ledger."""
 
     def __init__(self, id: str) -> None:
@@ -83,9 +83,9 @@ class Subscription(AzureScope):
         return next((t for t in topics if t["topicType"].lower() == "microsoft.resources.subscriptions"), None)
 
 
-def chosen_subscriptions(options: ScopeOptions) -> Iterator[Subscription | Failure]:
+def chosen_subscriptions(options: PlaceOptions) -> Iterator[Subscription | Failure]:
     az("account", "show")  # If the user is not signed in, az's own message explains it best.
-    places = chosen_scopes(options, credential=AzureCliCredential(process_timeout=_TOKEN_SECONDS))
+    places = chosen_places(options, credential=AzureCliCredential(process_timeout=_TOKEN_SECONDS))
     found = [place if isinstance(place, Failure) else Subscription(place.label) for place in places]
     # az refuses a subscription that was created after the sign-in, until it has read the list again.
     known = {account["id"].lower() for account in az("account", "list")}

@@ -12,7 +12,7 @@ import msgspec
 
 from tagfollow.bills import BillFormats, ExportRun
 from tagfollow.errors import BadInput
-from tagfollow_cli.text import count
+from tagfollow.text import count
 
 _TABLES = (".csv", ".tsv", ".gz", ".parquet")
 _PACKED = (".zip", ".xlsx", ".xls")

@@ -6,7 +6,7 @@ import click
 
 from tagfollow.analysis.explain import Explanation, explanations
 from tagfollow.engine.context import Context
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
 from tagfollow_cli.fleet.connection import why_nothing_is_written
 from tagfollow_cli.fleet.report import FleetReport, account_for
 from tagfollow_cli.render.explain import lines
@@ -40,9 +40,9 @@ def explain(resource_id: str, **given: Any) -> None:
     id = chosen.resource(cloud, resource_id, "resource").id
     fleet = chosen.fleet(cloud, resource_id, writes=False)
 
-    def explain_in(scope: Scope, context: Context, report: FleetReport) -> None:
+    def explain_in(place: Place, context: Context, report: FleetReport) -> None:
         ledger_option = ["--ledger", chosen.ledger] if chosen.ledger else []
-        pause = ["tagfollow", "pause", cloud.name, *scope.arguments, *ledger_option]
+        pause = ["tagfollow", "pause", cloud.name, *place.arguments, *ledger_option]
         found.extend(explanations(context.following(chosen.roles), id, report, pause))
         report.notes += why_nothing_is_written(context.ledger)
 

@@ -13,7 +13,7 @@ from tagfollow.cloud.protocol import Selection
 from tagfollow.errors import BadInput
 from tagfollow.model import Role
 from tagfollow.policy.file import given_policy
-from tagfollow.provider import NamedResource, Provider, Scope, ScopeOptions, Sought
+from tagfollow.provider import NamedResource, Place, PlaceOptions, Provider, Sought
 from tagfollow.report import Failure
 from tagfollow_cli import clouds
 from tagfollow_cli.fleet import names
@@ -22,7 +22,7 @@ from tagfollow_cli.fleet.fleet import Fleet
 from tagfollow_cli.render.output import Output
 
 F = TypeVar("F", bound=Callable[..., Any])
-_REPEATED_IN_ADVICE = {*ScopeOptions.__struct_fields__, "vms", "groups", "roles", "ledger", "policy", "rate"}
+_REPEATED_IN_ADVICE = {*PlaceOptions.__struct_fields__, "vms", "groups", "roles", "ledger", "policy", "rate"}
 
 
 def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -100,7 +100,7 @@ TAKING = _all(
 YES = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
-class Options(ScopeOptions, frozen=True):
+class Options(PlaceOptions, frozen=True):
     vms: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()
@@ -130,7 +130,7 @@ class Options(ScopeOptions, frozen=True):
     def resource(self, cloud: Provider, text: str, sought: Sought) -> NamedResource:
         """Return the resource that an id or a name refers to."""
         hint = text if sought == "container" else ""
-        return names.resolve(cloud, text, sought, lambda: self.scopes(cloud, hint=hint))
+        return names.resolve(cloud, text, sought, lambda: self.places(cloud, hint=hint))
 
     def cloud_of(self, text: str) -> Provider:
         """Return the cloud that an id belongs to. For a name, the options or the ledger must show which it is."""
@@ -139,21 +139,21 @@ class Options(ScopeOptions, frozen=True):
             return cloud
         raise BadInput(f"{text} is not the id of a resource; to look for it by name, give --region or --subscription")
 
-    def scopes(
+    def places(
         self, cloud: Provider, *ids: str, homes: Sequence[str] = (), hint: str = ""
-    ) -> Iterator[Scope | Failure]:
+    ) -> Iterator[Place | Failure]:
         """Yield the places to work in. Unless the options name places, use those that the ids contain."""
         self.refuse_other_clouds_options(cloud)
         resources = filter(None, map(cloud.parse_resource, (*ids, *self.vms)))
-        return cloud.scopes(self, [*homes, *(resource.home for resource in resources if resource.home)], hint)
+        return cloud.places(self, [*homes, *(resource.home for resource in resources if resource.home)], hint)
 
     def ledgers(self, cloud: Provider, *ids: str, hint: str = "") -> Fleet:
-        return Fleet(self.scopes(cloud, *ids, hint=hint), Connection.without_policy(self.ledger), writes=False)
+        return Fleet(self.places(cloud, *ids, hint=hint), Connection.without_policy(self.ledger), writes=False)
 
     def fleet(self, cloud: Provider, *ids: str, writes: bool, takes_back: bool = False) -> Fleet:
         connection = self.connection()
         return Fleet(
-            self.scopes(cloud, *ids), connection, writes=writes, takes_back=takes_back, for_page=self.format == "html"
+            self.places(cloud, *ids), connection, writes=writes, takes_back=takes_back, for_page=self.format == "html"
         )
 
     def _given_for(self, cloud: Provider) -> list[str]:
@@ -170,7 +170,7 @@ def _flag(name: str) -> str:
     return next(option.opts[0] for option in click.get_current_context().command.params if option.name == name)
 
 
-def _apply_command(chosen: ScopeOptions) -> tuple[str, ...]:
+def _apply_command(chosen: PlaceOptions) -> tuple[str, ...]:
     """Return the `apply` command that covers the same resources as the running command, for advice to build on.
 
     It leaves out values from the environment, and is empty if events or a saved plan choose the resources.

@@ -9,7 +9,7 @@ from tagfollow.analysis.pausing import pause_resource
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput
 from tagfollow.ledger import pauses
-from tagfollow.provider import Provider, Scope
+from tagfollow.provider import Place, Provider
 from tagfollow_cli.fleet.fleet import Act, Fleet
 from tagfollow_cli.fleet.names import title
 from tagfollow_cli.fleet.report import FleetReport, account_for
@@ -80,9 +80,9 @@ def _stored(fleet: Fleet) -> set[str]:
 def _switch(fleet: Fleet, switch: Act, *sought: str) -> NoReturn:
     """Pause or unpause in every deployed place. In an emergency, a place without a deployment must not stop that."""
 
-    def switch_and_show(scope: Scope, context: Context, report: FleetReport) -> None:
-        switch(scope, context, report)
-        click.echo(plain(f"{title(scope)}: paused now: {paused_text(pauses.paused(context.ledger))}"))
+    def switch_and_show(place: Place, context: Context, report: FleetReport) -> None:
+        switch(place, context, report)
+        click.echo(plain(f"{title(place)}: paused now: {paused_text(pauses.paused(context.ledger))}"))
 
     fleet.pass_over_undeployed()
     if fleet.complete and not fleet.contexts:

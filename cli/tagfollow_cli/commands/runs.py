@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput
 from tagfollow.ledger.history import PastChange, Period, Run, RunList, confirmed_by_reading, past_changes
-from tagfollow.provider import Provider, Scope
+from tagfollow.provider import Place, Provider
 from tagfollow.runtime.requests import moment
 from tagfollow_cli.fleet.connection import say_what_is_left_out
 from tagfollow_cli.fleet.report import FleetReport
@@ -60,12 +60,12 @@ def runs(cloud: Provider, run: str | None, since: str | None, **given: Any) -> N
     changes: list[PastChange] = []
     listed = RunList()
 
-    def read(scope: Scope, context: Context, report: FleetReport) -> None:
+    def read(place: Place, context: Context, report: FleetReport) -> None:
         entries = confirmed_by_reading(context.cloud, context.ledger, when.entries(context.ledger))
         if run:
-            changes.extend(past_changes(entries, scope.label))
+            changes.extend(past_changes(entries, place.label))
         else:
-            listed.add(entries, scope.label)
+            listed.add(entries, place.label)
 
     fleet = chosen.ledgers(cloud)
     say_what_is_left_out(fleet.ledgers)

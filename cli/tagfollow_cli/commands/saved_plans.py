@@ -12,7 +12,7 @@ from tagfollow.engine.context import Mode
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import given_policy
 from tagfollow.policy.model import digest
-from tagfollow.provider import Provider, Scope
+from tagfollow.provider import Place, Provider
 from tagfollow.report import Change, Failure
 from tagfollow_cli.fleet.connection import NO_LEDGER
 from tagfollow_cli.fleet.fleet import Fleet
@@ -29,17 +29,17 @@ def save_plan(path: str, cloud: Provider, chosen: Options, job: Job, report: Fle
     selection = job.selection.vms, job.selection.groups, job.selection.roles
     credentials = chosen.profiles, chosen.assume_roles, chosen.all_accounts
     options = SavedOptions(*selection, job.take_over, job.resume, *credentials, chosen.ledger, chosen.policy)
-    places = [
+    saved_places = [
         SavedPlace(
-            scope.label,
-            scope.stored_name(),
+            place.label,
+            place.stored_name(),
             context.cloud.name,
             None if context.ledger is NO_LEDGER else context.ledger.name,
             digest(context.policy),
         )
-        for scope, context in job.fleet.contexts.items()
+        for place, context in job.fleet.contexts.items()
     ]
-    write_plan(path, SavedPlan(1, report.run, cloud.name, options, places, report.changes))
+    write_plan(path, SavedPlan(1, report.run, cloud.name, options, saved_places, report.changes))
 
 
 def apply_plan(path: str, cloud: Provider, given: Options, take_over: tuple[str, ...], resume: bool) -> FleetReport:
@@ -52,19 +52,19 @@ def apply_plan(path: str, cloud: Provider, given: Options, take_over: tuple[str,
     for change in plan.changes:
         changes[change.place].append(change)
     # A place with no ledger and nothing to change is only one of many that `--all-regions` looked at.
-    places = {place.id: place for place in plan.places if place.ledger or place.place in changes}
+    saved_places = {each.id: each for each in plan.places if each.ledger or each.place in changes}
 
     chosen = _with_saved(given, saved)
-    scopes = chosen.scopes(cloud, homes=[place.home for place in places.values()]) if places else ()
-    fleet = Fleet(_among(scopes, places), chosen.connection(), writes=True)
-    for scope, context in fleet.contexts.items():
-        if (planned := places[scope.stored_name()].policy) != (present := digest(context.policy)):
+    places = chosen.places(cloud, homes=[each.home for each in saved_places.values()]) if saved_places else ()
+    fleet = Fleet(_among(places, saved_places), chosen.connection(), writes=True)
+    for place, context in fleet.contexts.items():
+        if (planned := saved_places[place.stored_name()].policy) != (present := digest(context.policy)):
             raise BadInput(
-                f"{path}: was planned under another policy ({planned}) than {scope.label} has ({present}). "
+                f"{path}: was planned under another policy ({planned}) than {place.label} has ({present}). "
                 "Give the same --policy, or plan again."
             )
 
-    approved = {scope: changes.pop(places[scope.stored_name()].place, []) for scope in fleet.contexts}
+    approved = {place: changes.pop(saved_places[place.stored_name()].place, []) for place in fleet.contexts}
     selection = Selection(saved.vms, saved.groups, saved.roles)
     job = Job(fleet, selection, "apply", take_over=saved.take_over, resume=saved.resume, approved=approved)
     report = run(job, Mode.WRITE)
@@ -94,14 +94,14 @@ def _with_saved(given: Options, saved: SavedOptions) -> Options:
     return replace(given, ledger=given.ledger or saved.ledger, policy=policy)
 
 
-def _among(scopes: Iterable[Scope | Failure], places: dict[str, SavedPlace]) -> Iterator[Scope | Failure]:
+def _among(places: Iterable[Place | Failure], saved_places: dict[str, SavedPlace]) -> Iterator[Place | Failure]:
     """Nothing is written, or even recorded, in a place that was not planned."""
-    for scope in scopes:
-        if isinstance(scope, Failure):
-            yield scope
+    for place in places:
+        if isinstance(place, Failure):
+            yield place
             continue
         try:
-            if scope.stored_name() in places:
-                yield scope
+            if place.stored_name() in saved_places:
+                yield place
         except CloudError as error:
-            yield Failure.of(scope.label, error)
+            yield Failure.of(place.label, error)

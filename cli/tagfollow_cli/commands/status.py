@@ -45,7 +45,7 @@ def status(cloud: Provider, probe: bool, wait: int | None, **given: Any) -> None
     # A deployment publishes its policy. A separate ledger has only the one that is given.
     policy = given_policy(chosen.policy) if chosen.ledger else None
     report = read_status(
-        chosen.scopes(cloud), chosen.ledger, seconds if probe else None, policy.parse() if policy else None
+        chosen.places(cloud), chosen.ledger, seconds if probe else None, policy.parse() if policy else None
     )
     chosen.output.show(report, status_lines(report), ())
     if report.has_problems and not report.failures:

@@ -1,1 +1,1 @@
-"""Working on every scope that the options choose, side by side."""
+"""Connects to every place that the options choose, and works on them in parallel."""

@@ -11,7 +11,7 @@ from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.run import Batch
 from tagfollow.engine.writer import Task, Writer
 from tagfollow.errors import BadInput
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
 from tagfollow.report import new_run
 from tagfollow_cli.render.output import Output
 from tagfollow_cli.render.table import table
@@ -32,12 +32,12 @@ def carry_out(job: Job, yes: bool, output: Output) -> FleetReport:
     fleet, sizes = job.fleet, Counter[str]()
     to_record: dict[str, list[Task]] = defaultdict(list)  # what the preview would adopt or tidy
 
-    def remember(place: str, batch: Batch) -> None:
-        sizes[place] += len(batch.tasks)
-        to_record[place] += [task for task in batch.tasks if task.plan.record_if_unchanged and not task.plan.changes]
+    def remember(label: str, batch: Batch) -> None:
+        sizes[label] += len(batch.tasks)
+        to_record[label] += [task for task in batch.tasks if task.plan.record_if_unchanged and not task.plan.changes]
 
-    def record(scope: Scope, context: Context, report: FleetReport) -> None:
-        Writer(context, report, job.trigger).record(to_record[scope.label])
+    def record(place: Place, context: Context, report: FleetReport) -> None:
+        Writer(context, report, job.trigger).record(to_record[place.label])
 
     preview = run(job, Mode.DRY_RUN, remember)
     if preview.paused or fleet.halt():
@@ -48,6 +48,6 @@ def carry_out(job: Job, yes: bool, output: Output) -> FleetReport:
         return preview
     click.echo("\n".join(table(preview, output.verbose, output.apply)), err=True)
     click.confirm("\nMake these changes?", abort=True, err=True)
-    shown = {scope: [row for row in preview.changes if row.place == scope.label] for scope in fleet.contexts}
+    shown = {place: [row for row in preview.changes if row.place == place.label] for place in fleet.contexts}
     fleet.run = new_run(time.time())  # the question may have waited for days
     return run(replace(job, approved=shown, sizes=sizes), Mode.WRITE)

@@ -14,9 +14,10 @@ from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.ledger.store import Ledger
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.model import Policy
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
+from tagfollow.text import count
 from tagfollow_cli import clouds
-from tagfollow_cli.text import count, say
+from tagfollow_cli.text import say
 
 NO_LEDGER = SqliteLedger(":memory:", "")  # reads as empty, and keeps nothing
 _MOST_NAMED = 3
@@ -25,7 +26,7 @@ _MOST_NAMED = 3
 def say_what_is_left_out(ledgers: Iterable[Ledger]) -> None:
     """Print a note if a ledger file also holds places that this command's options do not select."""
     files = [ledger for ledger in ledgers if isinstance(ledger, SqliteLedger)]
-    if files and (others := sorted(set(files[0].scopes()).difference(file.scope for file in files))):
+    if files and (others := sorted(set(files[0].places()).difference(file.place for file in files))):
         say(f"note: {files[0].name} also has records of {', '.join(others)}, which these options leave out")
 
 
@@ -41,8 +42,8 @@ def why_nothing_is_written(ledger: Ledger) -> list[str]:
     return notes
 
 
-def open_ledger(scope: Scope, name: str) -> Ledger:
-    return scope.table(name) if clouds.of_ledger(name) else SqliteLedger(name, scope.stored_name())
+def open_ledger(place: Place, name: str) -> Ledger:
+    return place.table(name) if clouds.of_ledger(name) else SqliteLedger(name, place.stored_name())
 
 
 class Connection(Struct, frozen=True):
@@ -64,26 +65,26 @@ class Connection(Struct, frozen=True):
         """Return a connection that reads no policy, since a broken policy must not keep anyone from pausing."""
         return cls(ledger, policy=Policy())
 
-    def open(self, scope: Scope, *, writes: bool) -> Context:
+    def open(self, place: Place, *, writes: bool) -> Context:
         """Find the place's ledger and policy, and print which they are if there is a ledger."""
-        ledger, known = self._find(scope)
+        ledger, known = self._find(place)
         stored = known.policy
-        if ledger and not (self.policy or known.policy_is_known) and self._is_deployed(scope, ledger):
-            unknown = f"{scope.label}: the deployment's policy is unknown, since no function has published it yet"
+        if ledger and not (self.policy or known.policy_is_known) and self._is_deployed(place, ledger):
+            unknown = f"{place.label}: the deployment's policy is unknown, since no function has published it yet"
             if writes:
                 raise BadInput(f"{unknown}. The default might write what it forbids, so give it with --policy FILE.")
             say(f"{unknown}; give it with --policy FILE to see what the functions would do")
         if ledger:
             using = f"the {'' if self.ledger else 'deployed '}ledger {ledger.name}"
-            say(f"{scope.label}: using {using}{self._and_policy(stored)}")
+            say(f"{place.label}: using {using}{self._and_policy(stored)}")
         if writes and self.given and stored and self.given.text != stored.text:
-            say(f"{scope.label}: the functions have another policy, and use it until you deploy this one")
+            say(f"{place.label}: the functions have another policy, and use it until you deploy this one")
         policy = self.policy or (stored.parse() if stored else Policy())
-        return Context(scope.cloud(self.rate), ledger or NO_LEDGER, policy, self.settle)
+        return Context(place.cloud(self.rate), ledger or NO_LEDGER, policy, self.settle)
 
-    def say_where_no_ledger(self, contexts: Mapping[Scope, Context]) -> None:
+    def say_where_no_ledger(self, contexts: Mapping[Place, Context]) -> None:
         """Name all places without a ledger in one line, since most of an account's regions have none."""
-        if without := [scope.label for scope, context in contexts.items() if context.ledger is NO_LEDGER]:
+        if without := [place.label for place, context in contexts.items() if context.ledger is NO_LEDGER]:
             where = ", ".join(without) if len(without) <= _MOST_NAMED else count(len(without), "place")
             say(f"{where}: using no ledger (none is deployed){self._and_policy(None)}")
 
@@ -94,19 +95,19 @@ class Connection(Struct, frozen=True):
             return ""
         return " and its policy" if stored else " and the default policy"
 
-    def _is_deployed(self, scope: Scope, ledger: Ledger) -> bool:
+    def _is_deployed(self, place: Place, ledger: Ledger) -> bool:
         """Return whether the ledger is a deployment's. --ledger may name that table or a separate one."""
         if not self.ledger:
             return True
         try:
-            deployed = scope.deployment() if clouds.of_ledger(self.ledger) else None
+            deployed = place.deployment() if clouds.of_ledger(self.ledger) else None
         except CloudError:  # a user who may not see the deployment can still work with a separate ledger
             return False
         return deployed is not None and deployed.name == ledger.name
 
-    def _find(self, scope: Scope) -> tuple[Ledger | None, Deployment]:
+    def _find(self, place: Place) -> tuple[Ledger | None, Deployment]:
         try:
-            ledger = open_ledger(scope, self.ledger) if self.ledger else scope.deployment()
+            ledger = open_ledger(place, self.ledger) if self.ledger else place.deployment()
             return ledger, deployment.read(ledger) if ledger else Deployment()
         except CloudError as error:
             if self.ledger or error.code == "no-credentials":

@@ -85,8 +85,8 @@ def _unwrap(value: Any, room: int) -> Iterator[Any]:
 
 def _parse(event: Any) -> Event:
     if request := own_request(event):
-        home = clouds.of_scope(request.scope)
-        if not home.owns_scope(request.scope):
+        home = clouds.of_home(request.home)
+        if not home.owns_home(request.home):
             raise BadInput('its `scope` must name a region or a subscription\'s id, as in "scope": "eu-west-1"')
         return Event(home.name, request)
     if cloud := clouds.of_event(event):

@@ -17,7 +17,7 @@ from tagfollow.cloud.pace import in_parallel
 from tagfollow.engine.context import Context
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
 from tagfollow.report import Failure, new_run, summed
 
 from .connection import NO_LEDGER, Connection
@@ -27,13 +27,13 @@ from .report import FleetReport, merge
 INTERRUPTED = CloudError("interrupted", "Stopped before the end. Run the same command again to continue.", "cancelled")
 
 
-Act = Callable[[Scope, Context, FleetReport], object]
+Act = Callable[[Place, Context, FleetReport], object]
 
 
 class Fleet:
     def __init__(
         self,
-        scopes: Iterable[Scope | Failure],
+        places: Iterable[Place | Failure],
         connection: Connection,
         *,
         writes: bool,
@@ -48,16 +48,16 @@ class Fleet:
         self.page_facts: PageFacts | UnsetType = PageFacts() if for_page else UNSET
         self._stop = threading.Event()
 
-        def connect(scope: Scope) -> Context | Failure:
+        def connect(place: Place) -> Context | Failure:
             try:
-                return connection.open(scope, writes=writes)
+                return connection.open(place, writes=writes)
             except CloudError as error:
-                return Failure.of(scope.label, error)
+                return Failure.of(place.label, error)
 
-        chosen = list(scopes)
-        opened = in_parallel(connect, [scope for scope in chosen if not isinstance(scope, Failure)])
+        chosen = list(places)
+        opened = in_parallel(connect, [place for place in chosen if not isinstance(place, Failure)])
         results = dict(sorted(opened, key=lambda result: result[0].label))
-        self.contexts = {scope: context for scope, context in results.items() if isinstance(context, Context)}
+        self.contexts = {place: context for place, context in results.items() if isinstance(context, Context)}
         failures = (row for row in (*chosen, *results.values()) if isinstance(row, Failure))
         self.unreachable = [replace(row, place=row.resource) for row in failures]
         connection.say_where_no_ledger(self.contexts)
@@ -75,24 +75,24 @@ class Fleet:
         return [context.ledger for context in self.contexts.values()]
 
     def pass_over_undeployed(self) -> None:
-        self.contexts = {scope: context for scope, context in self.contexts.items() if context.ledger is not NO_LEDGER}
+        self.contexts = {place: context for place, context in self.contexts.items() if context.ledger is not NO_LEDGER}
 
     def each(self, act: Act, *, dry_run: bool = False) -> FleetReport:
         """Act in every place. One that fails is reported with what had been done there, and stops no other."""
 
-        def attempt(scope: Scope) -> FleetReport:
+        def attempt(place: Place) -> FleetReport:
             report = FleetReport(run=self.run, dry_run=dry_run)
             try:
-                act(scope, self.contexts[scope], report)
+                act(place, self.contexts[place], report)
             except CloudError as error:
-                report.failures.append(Failure.of(scope.label, error))
+                report.failures.append(Failure.of(place.label, error))
             return report
 
         with self._interruptible():
-            parts = {scope.label: report for scope, report in in_parallel(attempt, list(self.contexts))}
+            parts = {place.label: report for place, report in in_parallel(attempt, list(self.contexts))}
         whole = FleetReport(run=self.run, dry_run=dry_run, places=sorted(parts), failures=list(self.unreachable))
         whole.dry_run = dry_run or (bool(parts) and all(part.dry_run for part in parts.values()))
-        whole.place_names = {scope.label: scope.name for scope in self.contexts if scope.name}
+        whole.place_names = {place.label: place.name for place in self.contexts if place.name}
         whole.page_facts = self.page_facts
         for label in whole.places:
             merge(whole, parts[label], label)
@@ -110,7 +110,7 @@ class Fleet:
 
     def _insist_on_ledgers(self) -> None:
         """--ledger holds for every place, so it is not offered where it might bypass a deployment."""
-        bare = [title(scope) for scope, context in self.contexts.items() if context.ledger is NO_LEDGER]
+        bare = [title(place) for place, context in self.contexts.items() if context.ledger is NO_LEDGER]
         if not bare:
             return
         problem = f"tagfollow is not deployed in {', '.join(bare)}, and a write needs a ledger to record it in."

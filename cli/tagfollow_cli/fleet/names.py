@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable
 
 from tagfollow.cloud.pace import in_parallel
 from tagfollow.errors import BadInput, CloudError
-from tagfollow.provider import NamedResource, Provider, Scope, Sought
+from tagfollow.provider import NamedResource, Place, Provider, Sought
 from tagfollow.report import Failure
 
 _NOUNS: dict[Sought, str] = {"vm": "a VM", "resource": "a resource", "container": "a resource"}
 
 
-def title(scope: Scope) -> str:
-    return f"{scope.name} ({scope.label})" if scope.name else scope.label
+def title(place: Place) -> str:
+    return f"{place.name} ({place.label})" if place.name else place.label
 
 
 def resolve(
-    cloud: Provider, text: str, sought: Sought, scopes: Callable[[], Iterable[Scope | Failure]]
+    cloud: Provider, text: str, sought: Sought, places: Callable[[], Iterable[Place | Failure]]
 ) -> NamedResource:
     """Return the resource that the text means. An id needs no call. A name must be unique across all places."""
     resource = cloud.parse_resource(text)
@@ -27,34 +27,34 @@ def resolve(
     is_meant_as_id = resource or cloud.owns_id(text)
     if is_meant_as_id or not text:
         raise BadInput(no_id)
-    searched = _search(text, sought, scopes())
-    found = {id: scope for scope, ids in searched.items() for id in ids}
+    searched = _search(text, sought, places())
+    found = {id: place for place, ids in searched.items() for id in ids}
     if len(found) > 1:
         listed = ", ".join(f"{id} in {title(found[id])}" for id in sorted(found))
         raise BadInput(f"{len(found)} resources are named {text}; give one of these ids: {listed}")
     if found and (resource := cloud.parse_resource(next(iter(found)))):
         return resource
-    advice = f"; to choose a region, give --region {text}" if cloud.owns_scope(text) else ""
+    advice = f"; to choose a region, give --region {text}" if cloud.owns_home(text) else ""
     wanted = "VM" if sought == "vm" else "VM or disk"
     raise BadInput(f"{no_id}, and no {wanted} in {' or '.join(sorted(map(title, searched)))} has that name{advice}")
 
 
-def _search(name: str, sought: Sought, scopes: Iterable[Scope | Failure]) -> dict[Scope, list[str]]:
+def _search(name: str, sought: Sought, places: Iterable[Place | Failure]) -> dict[Place, list[str]]:
     """Search every place. One that cannot be searched stops the command, since the resource may be there."""
 
-    def unsearched(place: str, cause: CloudError | Failure) -> CloudError:
+    def unsearched(where: str, cause: CloudError | Failure) -> CloudError:
         advice = "Give its id, or leave that place out."
-        return CloudError(cause.code, f"The name {name} could not be searched for in {place}. {cause.message} {advice}")
+        return CloudError(cause.code, f"The name {name} could not be searched for in {where}. {cause.message} {advice}")
 
-    def find(scope: Scope) -> list[str]:
+    def find(place: Place) -> list[str]:
         try:
-            return scope.find(name, sought)
+            return place.find(name, sought)
         except CloudError as error:
-            raise unsearched(title(scope), error) from None
+            raise unsearched(title(place), error) from None
 
     reached = []
-    for scope in scopes:
-        if isinstance(scope, Failure):
-            raise unsearched(scope.resource, scope)
-        reached.append(scope)
+    for place in places:
+        if isinstance(place, Failure):
+            raise unsearched(place.resource, place)
+        reached.append(place)
     return dict(in_parallel(find, reached))

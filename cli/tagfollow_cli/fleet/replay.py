@@ -6,13 +6,13 @@ from functools import partial
 from tagfollow.cloud.pace import batches
 from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
-from tagfollow.provider import Scope, ScopeOptions
+from tagfollow.provider import Place, PlaceOptions
 from tagfollow.report import Failure
 from tagfollow.runtime.events import handle, is_relevant
 from tagfollow.runtime.requests import Delivery, SyncRequest
 from tagfollow.runtime.sweep import Sweep
+from tagfollow.text import count
 from tagfollow_cli import clouds
-from tagfollow_cli.text import count
 
 from .connection import Connection
 from .event_files import Event, read_events
@@ -22,16 +22,16 @@ from .report import FleetReport
 EVENTS_PER_READ = 200
 
 
-def replay_events(names: Iterable[str], connection: Connection, identity: ScopeOptions, dry_run: bool) -> FleetReport:
+def replay_events(names: Iterable[str], connection: Connection, identity: PlaceOptions, dry_run: bool) -> FleetReport:
     events = read_events(names)
     useful = [event for event in events if event.request.resources or event.request.sweep or event.request.container]
-    scopes = list(_scopes(useful, identity))
+    places = list(_places(useful, identity))
     dry_run = dry_run or bool(connection.policy and connection.policy.dry_run)
-    fleet = Fleet(scopes, connection, writes=not dry_run)
+    fleet = Fleet(places, connection, writes=not dry_run)
 
-    def replay_in(scope: Scope, context: Context, report: FleetReport) -> None:
+    def replay_in(place: Place, context: Context, report: FleetReport) -> None:
         mode = Mode.of(dry_run=dry_run or context.policy.dry_run)
-        requests = [event.request for event in useful if event.request.scope == context.cloud.name]
+        requests = [event.request for event in useful if event.request.home == context.cloud.name]
         _replay(Reconciler(context, mode, report, "replay", fleet.halt), requests, report, fleet)
 
     report = fleet.each(replay_in, dry_run=dry_run)
@@ -42,11 +42,11 @@ def replay_events(names: Iterable[str], connection: Connection, identity: ScopeO
     return report
 
 
-def _scopes(events: list[Event], identity: ScopeOptions) -> Iterator[Scope | Failure]:
+def _places(events: list[Event], identity: PlaceOptions) -> Iterator[Place | Failure]:
     """Yield the places where the events happened."""
     for cloud in clouds.providers():
-        if homes := [event.request.scope for event in events if event.cloud == cloud.name]:
-            yield from cloud.scopes(identity, homes)
+        if homes := [event.request.home for event in events if event.cloud == cloud.name]:
+            yield from cloud.places(identity, homes)
 
 
 def _replay(reconciler: Reconciler, requests: list[SyncRequest], report: FleetReport, fleet: Fleet) -> None:

@@ -11,7 +11,7 @@ from tagfollow.deploy.deployer import Deployer, DeployRequest, RemoveRequest, ch
 from tagfollow.deploy.programs import temporary_folder
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import PolicyText
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
 from tagfollow.report import Failure
 from tagfollow_cli.render.output import Output
 from tagfollow_cli.text import say
@@ -27,14 +27,14 @@ R = TypeVar("R")
 class _Rollout:
     """The places that are still being worked on. One that fails is reported and left out of every later step."""
 
-    def __init__(self, places: Iterable[Scope | Failure]) -> None:
+    def __init__(self, places: Iterable[Place | Failure]) -> None:
         chosen = list(places)
         self.places = [place for place in chosen if not isinstance(place, Failure)]
         self.failed: list[str] = []
         for failure in (place for place in chosen if isinstance(place, Failure)):
             self._fail(failure.resource, failure.message)
 
-    def each(self, step: Callable[[Scope], R]) -> dict[Scope, R]:
+    def each(self, step: Callable[[Place], R]) -> dict[Place, R]:
         results = {}
         for place in self.places:
             try:
@@ -102,7 +102,7 @@ def remove(deployer: Deployer[Any], request: RemoveRequest, *, yes: bool) -> Non
     rollout.raise_failures()
 
 
-def _show_plan(places: Iterable[Scope | Failure], text: PolicyText) -> set[str]:
+def _show_plan(places: Iterable[Place | Failure], text: PolicyText) -> set[str]:
     """Print the plan, and return the places that could not be read. Like the functions, ignore TAGFOLLOW_LEDGER."""
     fleet = Fleet(places, Connection.of(None, text), writes=False)
     report, _ = plan_with_coverage(Job(fleet, Selection(), "plan"), wait=False)
@@ -117,7 +117,7 @@ def _show_plan(places: Iterable[Scope | Failure], text: PolicyText) -> set[str]:
     return {failure.place for failure in report.failures if failure.resource == failure.place}
 
 
-def _require_plan(places: Iterable[Scope | Failure], unread: set[str]) -> None:
+def _require_plan(places: Iterable[Place | Failure], unread: set[str]) -> None:
     if missing := sorted(unread & {each.resource if isinstance(each, Failure) else each.label for each in places}):
         reason = f"{', '.join(missing)} could not be read"
         raise CloudError("no-plan", f"It was not deployed, because {reason}. Add --no-plan to deploy anyway.")

@@ -19,7 +19,7 @@ from tagfollow.ledger.pauses import PAUSED
 from tagfollow.planning.findings import MOVE_UNSETTLED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.patterns import Patterns
-from tagfollow.provider import Scope
+from tagfollow.provider import Place
 from tagfollow.report import Change
 from tagfollow.text import count
 from tagfollow_cli.text import say
@@ -41,11 +41,11 @@ class Job(Struct, frozen=True):
     steps_in: Callable[[Context, PlanOptions, Selection], steps.Steps] = steps.syncing
     take_over: tuple[str, ...] = ()
     resume: bool = False
-    approved: Mapping[Scope, Sequence[Change]] | None = None  # if given, no other change is made
+    approved: Mapping[Place, Sequence[Change]] | None = None  # if given, no other change is made
     sizes: Mapping[str, int] = {}  # the number of resources in each place, if a preview has counted them
 
-    def options(self, scope: Scope, context: Context) -> PlanOptions:
-        approved = None if self.approved is None else frozenset(change.identity for change in self.approved[scope])
+    def options(self, place: Place, context: Context) -> PlanOptions:
+        approved = None if self.approved is None else frozenset(change.identity for change in self.approved[place])
         return replace(context.options, take_over=Patterns(self.take_over), resume=self.resume, approved=approved)
 
 
@@ -59,22 +59,22 @@ def run(job: Job, mode: Mode, *observers: Observer, wait: bool = True) -> FleetR
     observers += (retired.add,) if mode is Mode.DRY_RUN else ()
     observers += (fleet.page_facts.add_vms,) if fleet.page_facts else ()
 
-    def run_in(scope: Scope, context: Context, report: FleetReport) -> None:
+    def run_in(place: Place, context: Context, report: FleetReport) -> None:
         context = context.following(job.selection.roles)
-        options, withheld = job.options(scope, context), 0
+        options, withheld = job.options(place, context), 0
         reconciler = Reconciler(context, mode, report, job.trigger, fleet.halt)
-        settle = partial(_wait_to_settle, fleet, scope, reconciler, wait)
-        with bar(scope.label, report, job.sizes.get(scope.label)) as advance:
+        settle = partial(_wait_to_settle, fleet, place, reconciler, wait)
+        with bar(place.label, report, job.sizes.get(place.label)) as advance:
             for batch in run_steps(reconciler, options, job.steps_in(context, options, job.selection), settle):
                 advance(len(batch.tasks))
                 withheld += sum(len(plan.withheld) for plan in batch.plans)
                 with lock:
                     for observe in observers:
-                        observe(scope.label, batch)
+                        observe(place.label, batch)
         if reconciler.paused and fleet.writes:
             raise PAUSED
         if job.approved is not None:
-            account_for_approved(context.cloud, job.approved[scope], report)
+            account_for_approved(context.cloud, job.approved[place], report)
         if withheld:
             report.notes.append(f"Left out, as not approved: {count(withheld, 'change')}. Plan again to see them.")
         if not fleet.writes:
@@ -104,11 +104,11 @@ def plan_with_coverage(job: Job, *, wait: bool) -> tuple[FleetReport, list[Unmat
     return report, unmatched
 
 
-def _wait_to_settle(fleet: Fleet, scope: Scope, reconciler: Reconciler, always: bool, resources: int) -> bool:
+def _wait_to_settle(fleet: Fleet, place: Place, reconciler: Reconciler, always: bool, resources: int) -> bool:
     has_move = any(finding.message == MOVE_UNSETTLED for finding in reconciler.report.findings)
     if not (always or has_move) or (reconciler.paused and fleet.writes):
         return False
     settle = reconciler.context.settle
-    say(f"{scope.label}: waiting {settle:g} s for reads of {count(resources, 'resource')} to settle")
+    say(f"{place.label}: waiting {settle:g} s for reads of {count(resources, 'resource')} to settle")
     fleet.wait(settle)
     return True

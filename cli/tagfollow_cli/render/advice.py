@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tagfollow.cloud.pace import batches
 from tagfollow.policy.patterns import has_pattern
-from tagfollow.text import toml_string
-from tagfollow_cli.text import count, shown
+from tagfollow.text import count, toml_string
+from tagfollow_cli.text import shown
 
 BY_HAND = "a pattern cannot name a key that contains *, so edit that tag by hand"
 LINE_WIDTH = 80

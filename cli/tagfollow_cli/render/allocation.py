@@ -15,7 +15,8 @@ from tagfollow.analysis.allocation.report import (
     Spelling,
 )
 from tagfollow.policy.patterns import has_pattern
-from tagfollow_cli.text import aligned, count, percent, plain, shown
+from tagfollow.text import count
+from tagfollow_cli.text import aligned, percent, plain, shown
 
 from .markdown import as_code
 

@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 from tagfollow.cloud.kinds import kind_of
 from tagfollow.policy.patterns import has_pattern
 from tagfollow.report import BackupWarning, Change, Failure, Finding, Held
-from tagfollow_cli.text import count, listed, plain, shown, shown_value, size_text
+from tagfollow.text import count
+from tagfollow_cli.text import listed, plain, shown, shown_value, size_text
 
 from .advice import BY_HAND, Fix, accept, shell_line, take_over
 

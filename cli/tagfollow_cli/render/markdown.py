@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tagfollow.text import count
 from tagfollow_cli.fleet.report import FleetReport
-from tagfollow_cli.text import count, plain
+from tagfollow_cli.text import plain
 
 from . import groups
 from .groups import Group

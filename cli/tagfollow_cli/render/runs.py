@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from tagfollow.ledger.history import PastChange, Run
-from tagfollow_cli.text import aligned, count, plain, shown, shown_value
+from tagfollow.text import count
+from tagfollow_cli.text import aligned, plain, shown, shown_value
 
 
 def change_line(row: PastChange) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from tagfollow.analysis.status import PlaceStatus, StatusReport
 from tagfollow.ledger.pauses import EVERYTHING
-from tagfollow_cli.text import aligned, count, plain
+from tagfollow.text import count
+from tagfollow_cli.text import aligned, plain
 
 _VERDICTS = {True: "may", False: "may not", None: "could not try to"}
 

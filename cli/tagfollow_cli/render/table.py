@@ -10,8 +10,9 @@ from tagfollow.analysis.coverage import Amount, Coverage, KeyCoverage
 from tagfollow.cloud.kinds import DETACHED
 from tagfollow.policy.patterns import has_pattern
 from tagfollow.report import Change
+from tagfollow.text import count
 from tagfollow_cli.fleet.report import FleetReport
-from tagfollow_cli.text import aligned, count, percent, plain, shown, size_text
+from tagfollow_cli.text import aligned, percent, plain, shown, size_text
 
 from . import groups
 from .advice import BY_HAND, retire_line

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from tagfollow.documents import dig
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
-from tagfollow_cli.text import count, listed, plain, shown
+from tagfollow.text import count
+from tagfollow_cli.text import listed, plain, shown
 
 from . import notes
 from .attachments import VMS, Resolver

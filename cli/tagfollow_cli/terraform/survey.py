@@ -216,7 +216,7 @@ class Owner(NamedTuple):
 
     def role_without_a_vm(self, policy: Policy) -> Role | None:
         """Return the role in which the policy gives it defaults and inherited keys, if it belongs to no VM."""
-        if self.children or policy.parents.narrow:
+        if self.children or policy.parents.has_filters:
             return None
         types = {DETACHED: DISKS, "image": BY_ROLE["image"]}
         return next((role for role in policy.roles if self.resource.type in types.get(role, ())), None)

@@ -25,7 +25,7 @@ class Rule(Struct, frozen=True):
     all_of: tuple[Condition, ...] = ()
     reaches: Callable[[Child], bool] = lambda resource: True
     names: Callable[[Child], bool] = lambda resource: False
-    proviso: str = ""  # a further condition, which tagfollow cannot check
+    caveat: str = ""  # a further condition, which tagfollow cannot check
     noun: str = "volume"  # the kind of resource that it covers
     on_joining: str = "That starts backups, which are billed."
     on_leaving: str = "Those backups stop."
@@ -41,7 +41,7 @@ class Rule(Struct, frozen=True):
             and self.reaches(resource)
         )
 
-    def turning_keys(self, before: Tags, after: Tags, joins: bool) -> tuple[str, ...]:
+    def deciding_keys(self, before: Tags, after: Tags, joins: bool) -> tuple[str, ...]:
         """Return the keys whose changes make a resource join this rule, or leave it if `joins` is false."""
         return tuple(sorted({c.key for c in self.conditions if c.holds(before) != c.holds(after) == joins}))
 

@@ -13,7 +13,7 @@ class Kind(Struct, frozen=True):
     follows: tuple[Role, ...] = ()  # the kinds that it takes its tags from; if empty, it takes its VM's
     found_through: tuple[Role, ...] = ()  # the kinds that may have to be read to find its VM
     history: bool = False  # it records a point in time, so it gains missing keys and keeps its existing values
-    at_rest: bool = False  # its tags are never updated or removed, whatever the policy says
+    add_only: bool = False  # its tags are never updated or removed, whatever the policy says
     optional: bool = False  # it is read, and passes its tags on, only if the policy follows it
     has_parts: bool = False  # a cloud may return its snapshots together with it
 
@@ -30,7 +30,7 @@ KINDS: dict[Role, Kind] = {
     "data": Kind("data disk", "disk"),
     "nic": Kind("interface"),
     "ip": Kind("public IP", found_through=("nic",)),
-    DETACHED: Kind("detached disk", "disk", at_rest=True, optional=True),
+    DETACHED: Kind("detached disk", "disk", add_only=True, optional=True),
     "image": Kind("image", history=True, optional=True, has_parts=True),
     "restore_point": Kind("restore point collection", history=True),
     "snapshot": Kind("snapshot", follows=("image", *DISKS, DETACHED), history=True),

@@ -22,7 +22,7 @@ COMMAND_ONLY = (
     "ledger/sqlite.py",
     "monitor.py",
     "provider.py",
-    "scopes.py",
+    "places.py",
 )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tagfollow.cloud.pace import RETRIES, backoff, batches
 from tagfollow.cloud.protocol import Observation
 from tagfollow.errors import CloudError
-from tagfollow.ledger.pauses import HELD, PAUSED, Pauses
+from tagfollow.ledger.pauses import PAUSED, RESOURCE_PAUSED, Pauses
 from tagfollow.ledger.records import Record, reading
 from tagfollow.ledger.store import Row, decode
 from tagfollow.model import Child
@@ -118,8 +118,8 @@ class Reconciler:
         read = reading(record, began, self.context.settle)
         is_remade = record is not None and record.identity != child.identity
         stored = None if is_remade else record
-        if operation.pausable and self._pauses.hold(child):
-            return Task(Plan.hold(child, "skipped", HELD.message, stored))
+        if operation.pausable and self._pauses.covers(child):
+            return Task(Plan.hold(child, "skipped", RESOURCE_PAUSED.message, stored))
         must_wait = not read.settled and (is_remade or not read.no_write_in_flight)
         if must_wait and not child.read_only:
             return Task(Plan.hold(child, "unsettled", UNSETTLED, stored))
@@ -233,8 +233,8 @@ class Reconciler:
         """Return why a write that is about to be sent must not be."""
         try:
             self._halted = self._halted or self._stop(operation)
-            if not self._halted and operation.pausable and self._pauses.hold(children[id]):
-                return HELD
+            if not self._halted and operation.pausable and self._pauses.covers(children[id]):
+                return RESOURCE_PAUSED
         except CloudError as error:
             self._halted = error
         is_stale = self.context.now() - began > MAX_READ_AGE
@@ -242,7 +242,7 @@ class Reconciler:
 
     def _stop(self, operation: Operation) -> CloudError | None:
         """Return why the run must end. A pause that was there from the start makes it a dry run instead."""
-        if operation.pausable and self._pauses.hold_everything():
+        if operation.pausable and self._pauses.covers_everything():
             self.paused = self.report.paused = True
             if not self._started:
                 self._enter(Mode.DRY_RUN)

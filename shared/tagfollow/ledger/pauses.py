@@ -10,7 +10,7 @@ from .store import Ledger, Stored
 EVERYTHING = "*"
 CHECK_SECONDS = 5
 PAUSED = CloudError("paused", "All writes are paused. `tagfollow unpause` ends that.", "cancelled")
-HELD = CloudError(
+RESOURCE_PAUSED = CloudError(
     "paused", "It, or something that it belongs to, is paused. `tagfollow unpause` with that id ends it.", "cancelled"
 )
 
@@ -49,10 +49,10 @@ class Pauses:
         self._paused: set[str] = set()
         self._read_at: float | None = None
 
-    def hold_everything(self) -> bool:
+    def covers_everything(self) -> bool:
         return EVERYTHING in self._current()
 
-    def hold(self, child: Child) -> bool:
+    def covers(self, child: Child) -> bool:
         ids = self._current()
         return bool(ids) and covers(ids, child)
 

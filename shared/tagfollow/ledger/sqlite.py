@@ -21,8 +21,8 @@ _PAGE = 500
 
 
 class SqliteLedger(Ledger):
-    def __init__(self, path: str | Path, scope: str) -> None:
-        self.name, self._path, self.scope = str(path), Path(path).expanduser(), scope
+    def __init__(self, path: str | Path, place: str) -> None:
+        self.name, self._path, self.place = str(path), Path(path).expanduser(), place
 
     def get(self, kind: RowKind, keys: Collection[str]) -> dict[str, Row]:
         with self._open() as db:
@@ -34,7 +34,7 @@ class SqliteLedger(Ledger):
         while True:
             with self._open() as db:
                 query = f"{_SELECT} key > ? AND key >= ? AND (? = '' OR key < ?) ORDER BY key LIMIT {_PAGE}"
-                page = db.execute(query, (self.scope, kind, after, start, stop, stop)).fetchall()
+                page = db.execute(query, (self.place, kind, after, start, stop, stop)).fetchall()
             yield from map(Row._make, page)
             if len(page) < _PAGE:
                 return
@@ -54,20 +54,20 @@ class SqliteLedger(Ledger):
             with self._open(write=True) as db:
                 self._write(db, kind, bodies)
 
-    def scopes(self) -> list[str]:
+    def places(self) -> list[str]:
         with self._open() as db:
-            return [scope for (scope,) in db.execute("SELECT DISTINCT scope FROM rows ORDER BY scope")]
+            return [place for (place,) in db.execute("SELECT DISTINCT scope FROM rows ORDER BY scope")]
 
     def _select(self, db: sqlite3.Connection, kind: RowKind, keys: list[str]) -> Iterator[Row]:
-        return map(Row._make, db.execute(f"{_SELECT} key IN ({','.join('?' * len(keys))})", (self.scope, kind, *keys)))
+        return map(Row._make, db.execute(f"{_SELECT} key IN ({','.join('?' * len(keys))})", (self.place, kind, *keys)))
 
     def _write(self, db: sqlite3.Connection, kind: RowKind, bodies: Mapping[str, str | None]) -> dict[str, str]:
         revisions = {key: new_revision() for key in bodies}
         for key, body in bodies.items():
             if body is None:
-                db.execute("DELETE FROM rows WHERE scope = ? AND kind = ? AND key = ?", (self.scope, kind, key))
+                db.execute("DELETE FROM rows WHERE scope = ? AND kind = ? AND key = ?", (self.place, kind, key))
             else:
-                db.execute("REPLACE INTO rows VALUES (?, ?, ?, ?, ?)", (self.scope, kind, key, body, revisions[key]))
+                db.execute("REPLACE INTO rows VALUES (?, ?, ?, ?, ?)", (self.place, kind, key, body, revisions[key]))
         return revisions
 
     @contextmanager

@@ -32,10 +32,10 @@ def backup_warnings(child: Child, changes: Collection[Change], rules: BackupRule
     """Return a warning for each rule that these changes make the resource join or leave."""
     warnings = []
     for rule, joins, after in _crossed(child, changes, rules):
-        keys = rule.turning_keys(child.tags, after, joins)
+        keys = rule.deciding_keys(child.tags, after, joins)
         effect = f"puts the {rule.noun} into" if joins else f"takes the {rule.noun} out of"
         outcome = rule.on_joining if joins else rule.on_leaving
-        message = f"Changing {' and '.join(keys)} {effect} {rule.name}{rule.proviso}. {outcome}"
+        message = f"Changing {' and '.join(keys)} {effect} {rule.name}{rule.caveat}. {outcome}"
         warnings.append(BackupWarning(child.id, keys, rule.name, "joins" if joins else "leaves", message))
     return warnings
 
@@ -48,8 +48,8 @@ def _keys_to_hold(plan: Plan, options: PlanOptions, rules: BackupRules) -> dict[
         if rule.covers(child, as_asked) == joins:
             continue  # the named keys have this effect by themselves
         effect = f"put a {rule.noun} into" if joins else f"take a {rule.noun} out of"
-        for key in rule.turning_keys(as_asked, after, joins):
-            reason = f"Changing it would {effect} {rule.name}{rule.proviso}. {how_to_name(key, options.policy.include)}"
+        for key in rule.deciding_keys(as_asked, after, joins):
+            reason = f"Changing it would {effect} {rule.name}{rule.caveat}. {how_to_name(key, options.policy.include)}"
             held.setdefault(key, Held(key, "backup", reason))
     return held
 

@@ -36,7 +36,7 @@ def _container_tags(desired: DesiredTags, vm: Parent, options: PlanOptions) -> N
 
 def _vm_tags(desired: DesiredTags, vm: Parent, options: PlanOptions) -> None:
     offered = respelt((DesiredTag(*tag, "the VM's tag") for tag in sorted(vm.tags.items())), options)
-    desired |= renamed({folded: tag for folded, tag in offered.items() if options.policy.travels(tag.key)}, options)
+    desired |= renamed({folded: tag for folded, tag in offered.items() if options.policy.includes(tag.key)}, options)
 
 
 def _upstream_tags(desired: DesiredTags, child: Child, link: Link, options: PlanOptions) -> None:
@@ -48,7 +48,7 @@ def _upstream_tags(desired: DesiredTags, child: Child, link: Link, options: Plan
         for folded, tag in offered.items():
             earlier = desired.get(folded)
             is_our_default = earlier is not None and earlier.rule is as_default and earlier.value == tag.value
-            if (options.policy.travels(tag.key) or folded in meant) and not is_our_default:
+            if (options.policy.includes(tag.key) or folded in meant) and not is_our_default:
                 desired[folded] = tag._replace(named=meant[folded].named) if folded in meant else tag
 
 
@@ -77,7 +77,7 @@ def _control_tags(desired: DesiredTags, child: Child, link: Link, options: PlanO
 
 def _own_misspelt_tags(desired: DesiredTags, child: Child, link: Link, options: PlanOptions) -> None:
     """Copy a value to the right spelling on a detached disk, where nothing may be removed and so nothing can move."""
-    if kind_of(child.role).at_rest:
+    if kind_of(child.role).add_only:
         fold = options.rules.fold
         misspelt = (tag for tag in sorted(child.tags.items()) if fold(options.right_key(tag[0])) != fold(tag[0]))
         desired |= respelt((DesiredTag(*tag, "its own tag", as_own_value) for tag in misspelt), options)

@@ -55,7 +55,7 @@ class PlanOptions(Struct, frozen=True, dict=True):
     def follows(self, key: str, value: str | None) -> bool:
         """Return whether a VM's tag is copied to a resource that does not have it yet."""
         right = self.right_key(key)
-        return self.policy.travels(right) and self.may_want(right) and not self.guard(right, value, key)
+        return self.policy.includes(right) and self.may_want(right) and not self.guard(right, value, key)
 
     def shareable(self, tags: Tags, asked: Collection[str] = ()) -> dict[str, str]:
         """Return the tags that a report may repeat: `Name`, those that follow, and the `asked` keys. Never a secret."""

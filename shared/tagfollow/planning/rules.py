@@ -125,12 +125,12 @@ def _is_history(child: Child, key: str, policy: Policy) -> bool:
     """Return whether the resource keeps its value. One whose VM is gone has nothing to be refreshed from."""
     kind = kind_of(child.role)
     is_refreshed = policy.refresh_snapshots.match(key) and bool(child.links or child.upstream)
-    return kind.at_rest or (kind.history and not is_refreshed)
+    return kind.add_only or (kind.history and not is_refreshed)
 
 
 def _follows_on_history(key: KeyState, child: Child) -> bool:
     """On a snapshot or an image, only our copy of an expiry key follows, and only a harmful copy is withdrawn."""
-    if kind_of(child.role).at_rest or key.claim is None or key.present not in key.claim.values:
+    if kind_of(child.role).add_only or key.claim is None or key.present not in key.claim.values:
         return False
     if key.desired is None and must_not_spread(key.name, key.present):
         return True

@@ -67,7 +67,7 @@ def _obstacle(child: Child, policy: Policy) -> Skip | None:
             return Skip(skip.reason, f"Its {kind_of(upstream.role).short_noun} is left alone. {skip.message}")
     if not policy.kubernetes_volumes and _is_kubernetes_volume(child):
         return _KUBERNETES
-    if not child.links and policy.parents.narrow:
+    if not child.links and policy.parents.has_filters:
         return _NO_VM_TO_MATCH
     for link in child.links:
         if skip := _obstacle_in_vm(link.parent, policy):

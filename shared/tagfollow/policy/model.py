@@ -171,7 +171,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     @property
     def roles(self) -> tuple[Role, ...]:
         """Return the roles to read from the cloud."""
-        return (*self.follow, DETACHED) if self.detached_disks and not self.parents.narrow else self.follow
+        return (*self.follow, DETACHED) if self.detached_disks and not self.parents.has_filters else self.follow
 
     @property
     def names_accounts(self) -> bool:
@@ -187,7 +187,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return spellings.rights(value) if spellings else ()
 
     @cached_property
-    def travels(self) -> Callable[[str], bool]:
+    def includes(self) -> Callable[[str], bool]:
         return lru_cache(4096)(lambda key: self.include.match(key) and not self.exclude.match(key))
 
     def named_keys(self, account: str) -> list[str]:
@@ -210,7 +210,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     def mirrors(self, key: str) -> bool:
         """Return whether to remove the key from a resource that should not have it, whoever wrote it."""
-        return self.mode == "mirror" and self.travels(key) and not self.fills(key)
+        return self.mode == "mirror" and self.includes(key) and not self.fills(key)
 
 
 def digest(policy: Policy) -> str:

@@ -35,13 +35,13 @@ class Parents(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     exclude_resource_groups: Patterns = NONE
 
     @cached_property
-    def narrow(self) -> bool:
+    def has_filters(self) -> bool:
         """Return whether these settings could leave out any VM."""
         by_group = self.resource_groups.patterns != ALL.patterns or self.exclude_resource_groups.patterns
         return bool(self.tags or self.exclude_tags or by_group)
 
     def admit(self, parent: Parent) -> bool:
-        if not self.narrow:
+        if not self.has_filters:
             return True
         if self.exclude(parent) or not all(_has(parent.tags, *line) for line in self.tags.items()):
             return False

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from tagfollow.documents import message_value
 from tagfollow.errors import BadInput
@@ -18,7 +18,7 @@ _EVENT_ID = re.compile(r"[0-9A-Za-z-]{1,64}")
 
 
 class SyncRequest(Struct, frozen=True, omit_defaults=True):
-    scope: str = ""  # the region or subscription
+    home: str = field(default="", name="scope")  # the region or subscription
     time: float = 0
     resources: tuple[Annotated[str, Meta(pattern=r"^[^*?]+$")], ...] = ()  # a cloud's filter may take wildcards
     expects: tuple[str, ...] = ()  # resources that the event has just attached, and reads may not show yet

@@ -50,8 +50,8 @@ class FunctionRuntime:
 
     def check(self, request: SyncRequest) -> SyncRequest:
         """Refuse a request for another place, whose resources would not be found here and would seem to be gone."""
-        if (request.resources or request.container) and request.scope != self.context.cloud.name:
-            raise BadInput(f"it is about {request.scope}, and this deployment serves {self.context.cloud.name}")
+        if (request.resources or request.container) and request.home != self.context.cloud.name:
+            raise BadInput(f"it is about {request.home}, and this deployment serves {self.context.cloud.name}")
         return request
 
     def handle(self, deliveries: Sequence[Delivery], seconds: float) -> list[tuple[Report, Requeue | None]]:

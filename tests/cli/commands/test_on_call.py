@@ -6,7 +6,7 @@ import pytest
 
 from samples import ROOT, sample
 from tagfollow.engine.reconciler import Reconciler
-from tagfollow.ledger.pauses import HELD
+from tagfollow.ledger.pauses import RESOURCE_PAUSED
 from tagfollow_sandbox import Drop, Refuse
 
 
@@ -245,7 +245,7 @@ def test_undo_says_so_when_a_later_run_made_the_refused_change(cloud, run):
 def test_a_first_meeting_that_a_pause_cancelled_has_taken_nothing(azure, tagfollow, policy, monkeypatch):
     vm = azure.vm({"Cost": "2"}, os={"Cost": "1"})
     with monkeypatch.context() as patch:
-        patch.setattr(Reconciler, "_veto", lambda *_: HELD)
+        patch.setattr(Reconciler, "_veto", lambda *_: RESOURCE_PAUSED)
         tagfollow("apply", "azure", "--yes", exit=1)
     policy("refresh_os_disks = false")
     assert "conflict" in tagfollow("apply", "azure", "--yes").out and azure.tags(vm.os) == {"Cost": "1"}

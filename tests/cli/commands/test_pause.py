@@ -6,7 +6,7 @@ from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 from tagfollow_sandbox.faults import Refuse
 
 OTHER = "22222222-2222-4222-8222-222222222222"
@@ -14,7 +14,7 @@ TEAM = {"Team": "a"}
 
 
 def stored():
-    scopes = SqliteLedger("ledger.db", "").scopes()
+    scopes = SqliteLedger("ledger.db", "").places()
     return {id for scope in scopes for id in pauses.paused(SqliteLedger("ledger.db", scope))}
 
 
@@ -31,7 +31,7 @@ def deployed(aws, monkeypatch, tagfollow):
     """The ledger of a deployment on either cloud. DynamoDB stands in for Azure's table."""
     monkeypatch.delenv("TAGFOLLOW_LEDGER")
     ledger = DynamoDbLedger(aws.session().client, aws.create_table())
-    monkeypatch.setattr(AzureScope, "deployment", lambda _: ledger)
+    monkeypatch.setattr(AzurePlace, "deployment", lambda _: ledger)
     return ledger
 
 

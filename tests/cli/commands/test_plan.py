@@ -13,7 +13,7 @@ from tagfollow.ledger import deployment, pauses
 from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow.policy.file import PolicyText
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_azure import scopes
+from tagfollow_azure import places
 from tagfollow_sandbox import Refuse, Run
 
 OTHER = "22222222-2222-4222-8222-222222222222"
@@ -233,7 +233,7 @@ def test_the_aws_deployment_is_found_with_its_policy(aws, tagfollow, monkeypatch
 
 def test_the_azure_deployment_is_found_in_its_resource_group(azure, azure_table, tagfollow, monkeypatch):
     monkeypatch.delenv("TAGFOLLOW_LEDGER")
-    monkeypatch.setattr(scopes, "table_at", lambda url, _: {"https://tf.table.example/tagfollow": azure_table}[url])
+    monkeypatch.setattr(places, "table_at", lambda url, _: {"https://tf.table.example/tagfollow": azure_table}[url])
     azure.vm({"Team": "a"}, os={})
     assert "no ledger" in tagfollow("plan", "azure").err
     endpoints = {"primaryEndpoints": {"table": "https://tf.table.example/"}}

@@ -19,7 +19,7 @@ from tagfollow.ledger import deployment, heartbeat
 from tagfollow.ledger.heartbeat import Heartbeat, LastSweep
 from tagfollow.policy.file import PolicyText
 from tagfollow.policy.model import Policy, digest
-from tagfollow.provider import ScopeOptions
+from tagfollow.provider import PlaceOptions
 from tagfollow.runtime.requests import SyncRequest
 from tagfollow_azure import monitor
 from tagfollow_cli import clouds
@@ -317,7 +317,7 @@ def test_a_release_that_differs_from_the_commands_is_a_note_and_no_problem(deplo
 
 
 def test_another_command_can_probe_its_scopes_with_one_call(cloud, deployed, capsys):
-    report = probe(clouds.load(cloud.name).scopes(ScopeOptions()))
+    report = probe(clouds.load(cloud.name).places(PlaceOptions()))
     assert report.places[0].probe and not (report.has_problems or report.failures)
     assert "may read disks" in capsys.readouterr().err
 

@@ -14,7 +14,7 @@ from tagfollow.deploy import bundle, deployer
 from tagfollow.ledger.sqlite import SqliteLedger
 from tagfollow_aws.deploy import stackset
 from tagfollow_azure.deploy import deployment
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 from tagfollow_sandbox.server import Response, Server
 
 # In bash, since a test makes dozens of calls and Python takes ten times as long to start.
@@ -142,7 +142,7 @@ def sam(aws, program, monkeypatch):
 def ledgers(tmp_path, monkeypatch):
     """Each subscription's, by its id."""
     opened = cache(lambda subscription: SqliteLedger(str(tmp_path / f"{subscription}.db"), ""))
-    monkeypatch.setattr(AzureScope, "table", lambda scope, url: {LEDGER: opened(scope.label)}[url])
+    monkeypatch.setattr(AzurePlace, "table", lambda scope, url: {LEDGER: opened(scope.label)}[url])
     return opened
 
 

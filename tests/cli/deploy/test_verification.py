@@ -3,7 +3,7 @@
 import pytest
 
 from deployments import deploy
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 from tagfollow_sandbox.faults import Refuse
 
 LINES = {"aws": "deploy aws --yes --probe", "azure": "deploy azure --yes --probe --location westeurope"}
@@ -13,7 +13,7 @@ LINES = {"aws": "deploy aws --yes --probe", "azure": "deploy azure --yes --probe
 def deployed(cloud, sam, az, monkeypatch, tmp_path):
     sam.stacks["eu-west-1", "tagfollow"] = {"CreateLedger": "true"}
     found = deploy(cloud, monkeypatch, tmp_path)
-    monkeypatch.setattr(AzureScope, "table", lambda *_: found.ledger)
+    monkeypatch.setattr(AzurePlace, "table", lambda *_: found.ledger)
     return found
 
 

@@ -45,7 +45,7 @@ def test_each_saved_form_names_its_vm(path):
 def test_json_lines_and_policies_from_windows(saved, encoding):
     assert len(named(saved(f"{LINE}\r\n\r\n{LINE}\r\n".encode(encoding)))) == 2
     policy = given_policy(saved('exclude = "Pôle"\r\nfollow = "os"\r\n'.encode(encoding), "p.toml")).parse()
-    assert not policy.travels("pôle") and policy.follow == ("os",)
+    assert not policy.includes("pôle") and policy.follow == ("os",)
 
 
 def test_a_folder_is_read_to_its_depth_without_hidden_files(saved, tmp_path):

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_azure.scopes import AzureScope
+from tagfollow_azure.places import AzurePlace
 
 OTHER = "22222222-2222-4222-8222-222222222222"
 
@@ -18,8 +18,8 @@ def url(subscription):
 def deploy(aws, azure, monkeypatch):
     """Deploys in a subscription. DynamoDB stands in for Azure's table."""
     tables = {}
-    monkeypatch.setattr(AzureScope, "table", lambda _, name: tables[name])
-    monkeypatch.setattr(AzureScope, "deployment", lambda scope: tables.get(url(scope.label)))
+    monkeypatch.setattr(AzurePlace, "table", lambda _, name: tables[name])
+    monkeypatch.setattr(AzurePlace, "deployment", lambda scope: tables.get(url(scope.label)))
 
     def deploy(subscription):
         ledger = tables[url(subscription)] = DynamoDbLedger(aws.session().client, aws.create_table(subscription))

@@ -8,7 +8,7 @@ import pytest
 from tagfollow.ledger import sqlite
 from tagfollow.ledger.store import FORMAT
 from tagfollow_aws.ledger import DynamoDbLedger
-from tagfollow_azure import scopes
+from tagfollow_azure import places
 from tagfollow_sandbox import Drop, EmptyPage, Refuse
 
 THROTTLED = {"aws": Refuse(503, "RequestLimitExceeded"), "azure": Refuse(429, "TooManyRequests", 1)}
@@ -116,7 +116,7 @@ def test_what_dynamodb_leaves_unprocessed_is_asked_for_again(aws):
 
 
 def test_a_table_that_is_gone_stops_every_write(azure, azure_table, replay, monkeypatch):
-    monkeypatch.setattr(scopes, "table_at", lambda url, credential: azure_table)
+    monkeypatch.setattr(places, "table_at", lambda url, credential: azure_table)
     azure_table.delete_table()
     (failure,) = replay(azure.event(azure.vm({"Team": "a"}, os={})), "--ledger", "https://x/t", exit=1)["failures"]
     assert "TableNotFound" in failure["message"] and azure.writes == []

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tagfollow.analysis.allocation.report import Allocation, Money, Row, Share, Vm, money
 from tagfollow.cloud.kinds import kind_of
+from tagfollow.text import count
 from tagfollow_cli.render.allocation import (
     amount_text,
     magnitude,
@@ -15,7 +16,7 @@ from tagfollow_cli.render.allocation import (
     spelling_text,
 )
 from tagfollow_cli.render.groups import failure_groups
-from tagfollow_cli.text import count, size_text
+from tagfollow_cli.text import size_text
 
 from .document import Cell, Column, RowTable, render, size_cell, tag_cell
 

@@ -16,7 +16,8 @@ from markupsafe import Markup, escape
 
 from tagfollow.model import Tags
 from tagfollow.policy.patterns import has_pattern
-from tagfollow_cli.text import count, percent, plain, shown, size_text
+from tagfollow.text import count
+from tagfollow_cli.text import percent, plain, shown, size_text
 
 SCRIPTS = ("data", "amounts", "folds", "choice", "export", "table", "controls")  # joined in this order
 

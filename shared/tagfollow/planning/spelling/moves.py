@@ -47,7 +47,7 @@ class Misspellings(Struct):
 
 def find(subject: Subject, desired: DesiredTags, read: Reading, pinned: Collection[str]) -> Misspellings:
     child, record, options = subject
-    if not options.policy.keys or kind_of(child.role).at_rest:
+    if not options.policy.keys or kind_of(child.role).add_only:
         return Misspellings()
     found, tags = Misspellings(), child.by_key(options.rules)
     by_right: dict[str, list[WrongKey]] = defaultdict(list)

@@ -14,7 +14,7 @@ from tagfollow.cloud.protocol import Cloud
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
-from tagfollow.provider import ScopeOptions, Sought
+from tagfollow.provider import PlaceOptions, Sought
 from tagfollow.report import Failure
 
 from .ec2.api import Ec2Api
@@ -28,7 +28,7 @@ from .sdk import caller_identity, errors
 _SESSIONS = threading.RLock()  # clients can be shared between threads, but creating them is not thread-safe
 
 
-class AwsScope:
+class AwsPlace:
     name = ""
 
     def __init__(
@@ -39,8 +39,8 @@ class AwsScope:
         self._account_options = account_options
         self.arguments: tuple[str, ...] = (*account_options, "--region", region)
 
-    def at(self, region: str) -> "AwsScope":
-        return AwsScope(self.session, region, self.identity, self._account_options)
+    def at(self, region: str) -> "AwsPlace":
+        return AwsPlace(self.session, region, self.identity, self._account_options)
 
     def client(self, service: Any, **options: Any) -> Any:
         with _SESSIONS, errors():
@@ -73,26 +73,26 @@ class AwsScope:
     def deployment(self) -> Ledger | None:
         return self.table(PREFIX + "tagfollow")
 
-    def regions(self) -> list["AwsScope"]:
+    def regions(self) -> list["AwsPlace"]:
         with errors():
             names = sorted(region["RegionName"] for region in self.client("ec2").describe_regions()["Regions"])
         return list(map(self.at, names))
 
-    def assume(self, role: str) -> "AwsScope":
+    def assume(self, role: str) -> "AwsPlace":
         """Return this region under the role. Its credentials renew themselves, since a run can outlast them."""
         inner = botocore.session.Session()
         inner.register_component("data_loader", self.session._session.get_component("data_loader"))
         inner.get_component("credential_provider").insert_before("env", _Role(self, role))
         account, options = role.split(":")[4], (*self._account_options, "--assume-role", role)
-        return AwsScope(boto3.Session(botocore_session=inner), self.region, account, options)
+        return AwsPlace(boto3.Session(botocore_session=inner), self.region, account, options)
 
-    def organisation(self, role: str) -> list["AwsScope"]:
+    def organisation(self, role: str) -> list["AwsPlace"]:
         """Return every active account. The caller's own needs no role, and Organizations creates none there."""
         partition, own = self.caller["Arn"].split(":")[1], self.caller["Account"]
         with errors():
             accounts = list(self.client("organizations").get_paginator("list_accounts").paginate().search("Accounts"))
         return [
-            AwsScope(self.session, self.region, own, self._account_options)
+            AwsPlace(self.session, self.region, own, self._account_options)
             if id == own
             else self.assume(f"arn:{partition}:iam::{id}:role/{role}")
             for id in sorted(a["Id"] for a in accounts if (a.get("State") or a.get("Status")) == "ACTIVE")
@@ -102,7 +102,7 @@ class AwsScope:
 class _Role(CredentialProvider):
     METHOD = "assume-role"
 
-    def __init__(self, source: AwsScope, role: str) -> None:
+    def __init__(self, source: AwsPlace, role: str) -> None:
         self._source, self._role = source, role
 
     def load(self) -> Any:
@@ -118,10 +118,10 @@ class _Role(CredentialProvider):
 
 class _Route(NamedTuple):
     account: str
-    scope: AwsScope
+    place: AwsPlace
 
 
-def chosen_scopes(options: ScopeOptions) -> Iterator[AwsScope | Failure]:
+def chosen_places(options: PlaceOptions) -> Iterator[AwsPlace | Failure]:
     for region in options.regions:
         if not is_region(region):
             raise BadInput(f"--region {region} is not a region's name, such as eu-west-1")
@@ -132,16 +132,16 @@ def chosen_scopes(options: ScopeOptions) -> Iterator[AwsScope | Failure]:
     for route in _routes(options):
         if isinstance(route, Failure):
             yield route
-        elif (place := (route.account, route.scope.region)) not in taken:
-            taken.add(place)
-            yield route.scope
+        elif (where := (route.account, route.place.region)) not in taken:
+            taken.add(where)
+            yield route.place
 
 
-def _routes(options: ScopeOptions) -> Iterator[_Route | Failure]:
+def _routes(options: PlaceOptions) -> Iterator[_Route | Failure]:
     """Yield each way to reach each place. Several roles or profiles may lead to the same account."""
     profiles: list[str | None] = list(dict.fromkeys(options.profiles))
     for profile in profiles or [None]:
-        base = _base_scope(profile, options)
+        base = _base_place(profile, options)
         try:
             accounts = [base.assume(role) for role in options.assume_roles]
             accounts += base.organisation(options.all_accounts) if options.all_accounts else []
@@ -157,12 +157,12 @@ def _routes(options: ScopeOptions) -> Iterator[_Route | Failure]:
                 continue
             try:
                 chosen = account.regions() if options.all_regions else list(map(account.at, options.regions))
-                yield from (_Route(id, scope) for scope in chosen or [account])
+                yield from (_Route(id, place) for place in chosen or [account])
             except CloudError as error:
                 yield Failure.of(f"the regions of {account.label}", error)
 
 
-def _base_scope(profile: str | None, options: ScopeOptions) -> AwsScope:
+def _base_place(profile: str | None, options: PlaceOptions) -> AwsPlace:
     try:
         session = boto3.Session(profile_name=profile)
         region = next(iter(options.regions), None) or session.region_name
@@ -170,4 +170,4 @@ def _base_scope(profile: str | None, options: ScopeOptions) -> AwsScope:
         raise BadInput(str(error)) from None
     if not (region or options.all_regions):
         raise BadInput("no region is configured; give --region or --all-regions")
-    return AwsScope(session, region or "us-east-1", profile or "", ("--profile", profile) if profile else ())
+    return AwsPlace(session, region or "us-east-1", profile or "", ("--profile", profile) if profile else ())

@@ -13,7 +13,7 @@ from tagfollow.documents import dig
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.ledger.store import Ledger
 from tagfollow.monitor import Monitor
-from tagfollow.provider import Scope, ScopeOptions, Sought
+from tagfollow.provider import Place, PlaceOptions, Sought
 from tagfollow.report import Failure
 
 from . import ids
@@ -25,7 +25,7 @@ from .ledger import TableLedger, table_at
 logging.getLogger("azure").setLevel(logging.CRITICAL)  # it logs each credential that it tried; we say it in one line
 
 
-class AzureScope:
+class AzurePlace:
     def __init__(self, credential: TokenCredential, subscription: str, name: str = "") -> None:
         if not ids.split(f"/subscriptions/{subscription}").subscription:
             raise BadInput(f"--subscription {subscription} is not a subscription's id; `az account list` shows them")
@@ -79,9 +79,9 @@ class AzureScope:
         return self.table(endpoints[0].rstrip("/") + "/tagfollow") if endpoints else None
 
 
-def chosen_scopes(
-    options: ScopeOptions, hint: str = "", credential: TokenCredential | None = None
-) -> Iterator[Scope | Failure]:
+def chosen_places(
+    options: PlaceOptions, hint: str = "", credential: TokenCredential | None = None
+) -> Iterator[Place | Failure]:
     """Yield the chosen subscriptions. They are listed, which gives their names, unless all are given by id."""
     credential = credential or DefaultAzureCredential()
     groups = list(dict.fromkeys(map(names.management_group_id, options.management_groups)))
@@ -108,7 +108,7 @@ def chosen_scopes(
             chosen += _under(group, ArmApi(credential, 1), disabled=listed.keys() - visible.keys())
         except CloudError as error:
             yield Failure.of(f"the management group {group}", error)
-    yield from (AzureScope(credential, id, visible.get(id, "")) for id in dict.fromkeys(chosen))
+    yield from (AzurePlace(credential, id, visible.get(id, "")) for id in dict.fromkeys(chosen))
 
 
 def _under(group: str, api: ArmApi, disabled: set[str]) -> list[str]:
