@@ -79,8 +79,7 @@ def _read(context: Context, id: str) -> Observation:
         return cloud.fetch([id])
     related = {id, *(source for child in seen.children for source in source_ids(child))}
     related.difference_update(child.id for child in seen.children)
-    indexed = {*policy.pinned, *pins.dropped(context.ledger, policy)}
-    if pinned := sorted(each for each in related if each in indexed or policy.filters_on(each)):
+    if pinned := pins.possibly_pinned(related, policy, pins.dropped(context.ledger, policy)):
         alone = cloud.fetch(pinned)
         seen.children += alone.children
         seen.failures += alone.failures

@@ -1,6 +1,6 @@
 """Finds the pinned resources, and keeps the ledger's index of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -89,6 +89,11 @@ def dropped(ledger: Ledger, policy: Policy) -> dict[str, bool]:
     ids = [row.key for row in ledger.scan("pin") if row.key not in policy.pinned]
     rows = ledger.get("child", ids)
     return {id: id in rows and _holds_pin(decode(rows[id], Record)) for id in ids}
+
+
+def possibly_pinned(ids: Iterable[str], policy: Policy, indexed: Collection[str]) -> list[str]:
+    """Return those of these resources that a pin names, that a filter may match, or that are in the index."""
+    return sorted(id for id in ids if id in policy.pinned or id in indexed or policy.filters_on(id))
 
 
 def prune(ledger: Ledger, policy: Policy, missing: Collection[str], matched: Collection[str]) -> None:

@@ -33,21 +33,18 @@ def syncing(context: Context, options: PlanOptions, selection: Selection, cursor
 
     The pinned resources go first, so that they are kept hourly even where the fleet takes several sweeps.
     """
-    cloud, policy = context.cloud, options.policy
-    finder = pins.Finder(cloud, policy)
-    operation = operations.sync(cloud, options, finder)
-    pinned = _pinned_ids(context, options, finder) if selection.whole else []
-    if failures := finder.take_failures():
-        yield Step(operation, Observation(context.now(), failures=failures))
-    done: set[str] = set()
-    for batch in (batch for ids in pinned for batch in batches(ids, cloud.batch)):
-        try:
-            seen = _without(operation.read(batch), done)
-        except CloudError as error:  # a pin that cannot be read does not stop the rest of the fleet
-            seen = Observation(context.now(), failures=[Failure.of(id, error) for id in batch])
-        done.update(child.id for child in seen.children)
-        yield Step(operation, seen)
-    yield from listed(context, options, operation, selection, cursor, done)
+    finder, dropped = pins.Finder(context.cloud, options.policy), pins.dropped(context.ledger, options.policy)
+    operation, done = operations.sync(context.cloud, options, finder), set[str]()
+    if selection.whole:
+        pinned = dict.fromkeys((*finder.ids(), *filter(dropped.get, dropped)))
+        if failures := finder.take_failures():
+            yield Step(operation, Observation(context.now(), failures=failures))
+        yield from _pinned(context, operation, pinned, done)
+    for step in listed(context, options, operation, selection, cursor, done):
+        if isinstance(step, Step) and not selection.whole:  # a run for some VMs keeps the pins on those VMs too
+            vms = (vm.id for vm in step.seen.parents if not vm.leaving)
+            yield from _pinned(context, operation, pins.possibly_pinned(vms, options.policy, dropped), done)
+        yield step
 
 
 def listed(
@@ -64,14 +61,20 @@ def listed(
         yield Step(operation, inherit(_without(found, done))) if isinstance(found, Observation) else found
 
 
-def _pinned_ids(context: Context, options: PlanOptions, finder: pins.Finder) -> list[list[str]]:
-    """Return what is pinned or may still hold a dropped pin: VMs and the like, then disks, then snapshots."""
-    cloud, policy = context.cloud, options.policy
-    dropped = pins.dropped(context.ledger, policy)
+def _pinned(context: Context, operation: Operation, ids: Iterable[str], done: set[str]) -> Steps:
+    """Yield these resources and add them to `done`. VMs and the like come first, then disks, then snapshots."""
+    cloud = context.cloud
     groups: list[list[str]] = [[], [], []]
-    for id in dict.fromkeys((*finder.ids(), *filter(dropped.get, dropped))):
-        groups[2 if cloud.supports_role(id, ["snapshot"]) else int(cloud.supports_role(id, policy.roles))].append(id)
-    return groups
+    for id in ids:
+        is_snapshot, may_follow = cloud.supports_role(id, ["snapshot"]), cloud.supports_role(id, context.policy.roles)
+        groups[2 if is_snapshot else 1 if may_follow else 0].append(id)
+    for batch in (batch for group in groups for batch in batches(group, cloud.batch)):
+        try:
+            seen = _without(operation.read(batch), done)
+        except CloudError as error:  # a pin that cannot be read does not stop the rest of the fleet
+            seen = Observation(context.now(), failures=[Failure.of(id, error) for id in batch])
+        done.update(child.id for child in seen.children)
+        yield Step(operation, seen)
 
 
 def _without(seen: Observation, ids: Collection[str]) -> Observation:

@@ -35,19 +35,12 @@ class Progress(Stored, frozen=True):
 class Due(NamedTuple):
     """A resource that a worker must plan. These sort into the order in which `sweep_limit` admits them."""
 
-    last_refused: float  # 0 unless its last write was refused, so that one that always fails holds up no other
+    last_refused: float  # 0 unless a write to it or a source was refused, so that a lasting refusal blocks no other
     depth: int
     last_changed: float
     group: str  # its VM, whose resources share a message so that one read and one write can serve them
     id: str
     sources: tuple[str, ...]  # what it takes tags from and has changes too, which must be made first
-
-    @classmethod
-    def of(cls, plan: Plan, sources: list[str]) -> "Due":
-        child, record = plan.child, plan.stored or Record()
-        group = child.parents[0] if child.links and not child.upstream else child.id
-        refused = record.changed if record.refusal else 0
-        return cls(refused, depth(child), record.changed, group, child.id, tuple(sources))
 
 
 class Sweep:
@@ -60,6 +53,7 @@ class Sweep:
         self.held = 0  # resources that `sweep_limit` leaves for a later sweep
         self._cursor = self._pruned_to = ""
         self._due: list[Due] = []
+        self._refused: dict[str, float] = {}  # when each resource that is due was last refused, if it was
         self._missing: list[str] = []
         self._pinned: set[str] = set()
         self._alive: set[int] = set()  # hashes: there may be a million snapshots, and a collision only delays pruning
@@ -128,10 +122,18 @@ class Sweep:
             sources = self._reconciler.predicted.reaching(task.plan.child)
             # A plan that counts on changes to its sources proves nothing until those are made, so a worker repeats it.
             if task.plan.changes or sources:
-                self._due.append(Due.of(task.plan, sources))
+                self._add_due(task.plan, sources)
             if not sources and _leaves_the_same_work(step, task, self._context.now()):
                 to_record.append(task)
         self._reconciler.writer.record(to_record)
+
+    def _add_due(self, plan: Plan, sources: list[str]) -> None:
+        child, record = plan.child, plan.stored or Record()
+        if record.refusal:
+            self._refused[child.id] = record.changed
+        refused = max(self._refused.get(id, 0) for id in (child.id, *sources))
+        group = child.parents[0] if child.links and not child.upstream else child.id
+        self._due.append(Due(refused, depth(child), record.changed, group, child.id, tuple(sources)))
 
     def _within_limit(self) -> list[Due]:
         """Return as many resources as `sweep_limit` allows. The sources that one needs count towards the limit too."""

@@ -74,6 +74,14 @@ def test_a_pin_on_a_vm_reaches_its_disk_and_snapshot_in_every_command(cloud, run
 
 
 @pytest.mark.usefixtures("pins_on_vms")
+def test_a_run_for_one_vm_keeps_the_pin_on_that_vm_and_on_no_other(cloud, run, policy):
+    chosen, other = (cloud.vm({"CC": "1"}, os={}) for _ in range(2))
+    policy(pin(chosen.id) + pin(other.id))
+    run("apply", "--vm", chosen.id)
+    assert [cloud.tags(id) for id in (chosen.id, chosen.os, other.id)] == [{"CC": "2"}, {"CC": "2"}, {"CC": "1"}]
+
+
+@pytest.mark.usefixtures("pins_on_vms")
 def test_a_disk_keeps_following_its_vm_when_the_pin_on_that_vm_is_refused(cloud, run, policy):
     vm = cloud.vm({"CC": "1"}, os={})
     policy(pin(vm.id))
@@ -211,14 +219,17 @@ def test_sweep_limit_counts_every_resource_that_changes_and_admits_disks_first(c
     assert progress == [(10, 0), (12, 8), (12, 18), (12, 24)]
 
 
-def test_disks_that_are_always_refused_do_not_use_up_the_limit_of_every_sweep(aws, replay, policy, monkeypatch):
+def test_a_locked_disk_and_its_snapshots_do_not_use_up_the_limit_of_every_sweep(aws, replay, policy, monkeypatch):
     monkeypatch.setenv("TAGFOLLOW_SETTLE_SECONDS", "0")
-    policy(SNAPSHOTS + "sweep_limit = 1")
-    refuse_writes(aws, aws.vm({"CC": "1"}).os)
-    snapshot = aws.snapshot(aws.vm({"CC": "1"}, os={"CC": "1"}).os)
+    policy(SNAPSHOTS + "sweep_limit = 3")
+    refuse_writes(aws, locked := aws.vm({"CC": "1"}).os)
+    for _ in range(3):
+        aws.snapshot(locked)
     replay(sample("aws/scheduled"), exit=1)
+    disk = aws.vm({"CC": "1"}, os={"CC": "1"}).os
+    snapshots = [aws.snapshot(disk) for _ in range(3)]
     replay(sample("aws/scheduled"))
-    assert aws.tags(snapshot) == {"CC": "1"}
+    assert [aws.tags(snapshot) for snapshot in snapshots] == [{"CC": "1"}] * 3
 
 
 def test_status_counts_an_undone_default_on_a_detached_disk(cloud, run, policy):
