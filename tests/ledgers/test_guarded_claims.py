@@ -39,7 +39,7 @@ def planned(cloud, tmp_path):
         for row in rows:
             record = decode(row, Record)
             link = Link(Parent("vm", "vm", vm_tags), "os" if record.met else "data", "")
-            disk = Child(row.key, TAGS, (link,), identity=record.identity, seeded=record.met)
+            disk = Child(row.key, TAGS, (link,), identity=record.identity, has_creation_copies=record.met)
             origin = record.claims[options.rules.fold("Backup")].origin
             plans.append((origin, plan(options, disk, record, Reading())))
         return plans

@@ -179,8 +179,8 @@ class Oracle:
         for key in read.unedited:
             has, want = read.disk[key].value, policy.wants(read.vm, key)
             stays = want is None and (self.known[key].adopted or not policy.remove)
-            overtaken = self.world.disk[key] is not read.disk[key] and read.began + SETTLE <= self.world.time
-            require(has in (None, want) or stays or overtaken, "done", f"{key}={has} was left to the next sweep")
+            changed = self.world.disk[key] is not read.disk[key] and read.began + SETTLE <= self.world.time
+            require(has in (None, want) or stays or changed, "done", f"{key}={has} was left to the next sweep")
 
     def _alone(self, process):
         if self.vm_edits[process] > 3:  # it gives up after as many retries
@@ -190,7 +190,7 @@ class Oracle:
             if self.ours(version) or len(self.world.disk.versions[key]) == 1:
                 require(self._as_the_rules_say(key, process.report), "alone", f"{key} was left {version.value}")
                 if not self.refused:
-                    self._in_step(key, firm=True)
+                    self._after_following(key, firm=True)
 
     def _lines(self, process):
         entries = journal.entries(self.world.rows, process.report.run, process.report.run + "~")
@@ -206,7 +206,7 @@ class Oracle:
         for key in KEYS:
             require(self._as_the_rules_say(key, report), "3", f"{key} was left {self.world.disk[key].value}")
         for key in KEYS:
-            self._in_step(key, firm=calm)
+            self._after_following(key, firm=calm)
 
     def tidied(self):
         """Nothing has happened for hours but sweeps, so all doubt is over."""
@@ -218,7 +218,7 @@ class Oracle:
     def _wanted(self, key):
         return self.world.policy.wants(tags(self.world.vm.read()), key)
 
-    def _in_step(self, key, firm):
+    def _after_following(self, key, firm):
         version = self.world.disk[key]
         if version.value is None or version.value != self._wanted(key):
             return

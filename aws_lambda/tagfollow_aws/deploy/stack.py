@@ -7,8 +7,8 @@ from pathlib import Path
 from tagfollow.deploy import bundle
 from tagfollow.deploy.deployer import (
     Deployer,
-    Deployment,
     DeployRequest,
+    PreparedDeployment,
     Removal,
     RemoveRequest,
     check_parameters,
@@ -47,7 +47,7 @@ def _build(request: DeployRequest, folder: Path) -> None:
     bundle.build(RECIPE, folder / "aws_lambda", request.say, request.policy.text.encode())
 
 
-def _prepare_deployment(place: AwsPlace, request: DeployRequest) -> Deployment[AwsPlace]:
+def _prepare_deployment(place: AwsPlace, request: DeployRequest) -> PreparedDeployment[AwsPlace]:
     new = parameters.from_policy(request.policy.parse(), place.region)
     old, has_ledger = _own_stack(place), _has_ledger(place)
     # A stack that created the table must go on declaring it, and any other stack must not create a second one.
@@ -68,7 +68,7 @@ def _prepare_deployment(place: AwsPlace, request: DeployRequest) -> Deployment[A
         pause_token = request.pause_token or (old or {}).get("StartPaused", "")
         publish(place.label, place.table(f"dynamodb:{NAME}"), request, pause_token)
 
-    return Deployment([*summary, *parameters.describe_changes(old, new)], run, [place])
+    return PreparedDeployment([*summary, *parameters.describe_changes(old, new)], run, [place])
 
 
 def _prepare_removal(place: AwsPlace, request: RemoveRequest) -> Removal | None:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from tagfollow.deploy import bundle
 from tagfollow.deploy.deployer import (
     Deployer,
-    Deployment,
     DeployRequest,
+    PreparedDeployment,
     Removal,
     RemoveRequest,
     check_parameters,
@@ -55,7 +55,9 @@ def _build(request: DeployRequest, folder: Path) -> None:
     bundle.build(RECIPE, folder / "code.zip", request.say, request.policy.text.encode())
 
 
-def _prepare_deployment(options: PlaceOptions, holder: AwsPlace, request: DeployRequest) -> Deployment[AwsPlace]:
+def _prepare_deployment(
+    options: PlaceOptions, holder: AwsPlace, request: DeployRequest
+) -> PreparedDeployment[AwsPlace]:
     new = parameters.from_policy(request.policy.parse()) | dict(request.parameters)
     old = sam.stack_parameters(holder, STACK) or {}
     units = tuple(dict.fromkeys(request.units)) or split_list(old.get("Units", ""))
@@ -90,7 +92,7 @@ def _prepare_deployment(options: PlaceOptions, holder: AwsPlace, request: Deploy
         request.say("To check the accounts: tagfollow status aws --probe --all-accounts ROLE --region NAME")
 
     members = chosen_places(replace(options, regions=regions, all_regions=False, all_accounts=request.plan_role))
-    return Deployment(summary, deploy, list(members) if request.plan else [], can_probe=False)
+    return PreparedDeployment(summary, deploy, list(members) if request.plan else [], can_probe=False)
 
 
 def _prepare_removal(options: PlaceOptions, holder: AwsPlace, request: RemoveRequest) -> Removal | None:

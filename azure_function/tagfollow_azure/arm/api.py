@@ -30,7 +30,7 @@ from tagfollow.errors import BadInput, CloudError, ErrorKind
 from tagfollow.model import Tags
 from tagfollow_azure import RULES, ids
 
-from .shapes import Error, Outcome, Page, Resource, TagsResource
+from .shapes import Error, OperationStatus, Page, Resource, TagsResource
 
 T = TypeVar("T")
 VERSIONS = {
@@ -146,7 +146,11 @@ class ArmApi:
         end, pause = time.monotonic() + POLL_SECONDS, 0.5
         while time.monotonic() < end:
             reply = self._read(url)
-            state = _decode(reply, Outcome) if operation else Outcome("" if reply.status_code == 202 else "Succeeded")
+            state = (
+                _decode(reply, OperationStatus)
+                if operation
+                else OperationStatus("" if reply.status_code == 202 else "Succeeded")
+            )
             if state.status.lower() == "succeeded":
                 return None
             if state.status.lower() in ("failed", "canceled"):
@@ -247,7 +251,7 @@ def _without_nulls(value: Any) -> Any:
 def _refusal(method: str, reply: HttpResponse) -> CloudError:
     status = reply.status_code
     try:
-        error = _unwrapped(_decode(reply, Outcome).error or Error())
+        error = _unwrapped(_decode(reply, OperationStatus).error or Error())
     except CloudError:
         error = Error()
     code = error.code or f"HTTP{status}"
@@ -265,7 +269,7 @@ def _unwrapped(error: Error) -> Error:
     if error.code == "ProviderError":
         with suppress(msgspec.MsgspecError):
             text = error.message
-            inner = msgspec.json.decode(text, type=Outcome).error or msgspec.json.decode(text, type=Error)
+            inner = msgspec.json.decode(text, type=OperationStatus).error or msgspec.json.decode(text, type=Error)
             return _unwrapped(inner) if inner.code else error
     return error
 

@@ -118,7 +118,8 @@ def child(resource: Resource, machines: Mapping[str, Machine], named_by: Machine
         unlinked(resource),
         links=tuple(Link(m.parent, slot.role, slot.device) for m, slot in staying or held),
         # After a swap of OS disks the VM may still say FromImage, so the disk has to say so too.
-        seeded=properties.creation_data.create_option in {slot.create_option for _, slot in held if slot.create_option},
+        has_creation_copies=properties.creation_data.create_option
+        in {slot.create_option for _, slot in held if slot.create_option},
         skip=skip or (held[0][1].skip if held and not staying else None),
     )
 

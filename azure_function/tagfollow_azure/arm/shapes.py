@@ -97,7 +97,7 @@ class Error(Shape, frozen=True):
     message: str = ""
 
 
-class Outcome(Shape, frozen=True):
+class OperationStatus(Shape, frozen=True):
     """An error's body, or the state of a running operation."""
 
     status: str = ""

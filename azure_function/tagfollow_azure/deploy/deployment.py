@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from tagfollow.deploy import bundle
-from tagfollow.deploy.deployer import Deployer, Deployment, DeployRequest, Say, check_parameters, publish, split_list
+from tagfollow.deploy.deployer import (
+    Deployer,
+    DeployRequest,
+    PreparedDeployment,
+    Say,
+    check_parameters,
+    publish,
+    split_list,
+)
 from tagfollow.deploy.programs import ROOT
 from tagfollow.errors import BadInput, CloudError
 from tagfollow.policy.file import PolicyText
@@ -87,7 +95,7 @@ def _build(request: DeployRequest, folder: Path) -> None:
     bundle.build(RECIPE, folder / "code.zip", request.say)
 
 
-def _prepare_deployment(subscription: Subscription, request: DeployRequest) -> Deployment[Subscription]:
+def _prepare_deployment(subscription: Subscription, request: DeployRequest) -> PreparedDeployment[Subscription]:
     given = {name: _parse_parameter(name, text) for name, text in request.parameters.items()}
     given |= from_policy(request.policy)
     given |= {"startPaused": request.pause_token} if request.pause_token else {}
@@ -104,7 +112,7 @@ def _prepare_deployment(subscription: Subscription, request: DeployRequest) -> D
     changed = {name: value for name, value in values.items() if value != before.get(name) and (before or value)}
     summary = [f"{subscription.title}: {'upgrade' if before else 'deploy'}"]
     summary += [f"  {name} = {json.dumps(value)}" for name, value in changed.items() if name != "policyText"]
-    return Deployment(summary, partial(_deploy, subscription, request, values), [subscription])
+    return PreparedDeployment(summary, partial(_deploy, subscription, request, values), [subscription])
 
 
 def _deploy(subscription: Subscription, request: DeployRequest, values: dict[str, Any], folder: Path) -> None:

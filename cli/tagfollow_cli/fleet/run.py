@@ -16,7 +16,6 @@ from tagfollow.engine.context import Context, Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.engine.run import Batch, run_steps
 from tagfollow.ledger.pauses import PAUSED
-from tagfollow.planning.findings import MOVE_UNSETTLED
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.patterns import Patterns
 from tagfollow.provider import Place
@@ -52,8 +51,7 @@ class Job(Struct, frozen=True):
 def run(job: Job, mode: Mode, *observers: Observer, wait: bool = True) -> FleetReport:
     """Read the fleet afresh, plan it and, unless this is a dry run, write.
 
-    With `wait`, resources whose reads have not settled are planned again after the settle time. A move between
-    spellings is always waited for, or the plan would not show it.
+    With `wait`, resources whose reads have not settled are planned again after the settle time.
     """
     fleet, retired, lock = job.fleet, RetiredValues(), threading.Lock()
     observers += (retired.add,) if mode is Mode.DRY_RUN else ()
@@ -63,9 +61,9 @@ def run(job: Job, mode: Mode, *observers: Observer, wait: bool = True) -> FleetR
         context = context.following(job.selection.roles)
         options, withheld = job.options(place, context), 0
         reconciler = Reconciler(context, mode, report, job.trigger, fleet.halt)
-        settle = partial(_wait_to_settle, fleet, place, reconciler, wait)
+        settle = partial(_wait_to_settle, fleet, place, reconciler)
         with bar(place.label, report, job.sizes.get(place.label)) as advance:
-            for batch in run_steps(reconciler, options, job.steps_in(context, options, job.selection), settle):
+            for batch in run_steps(reconciler, options, job.steps_in(context, options, job.selection), settle, wait):
                 advance(len(batch.tasks))
                 withheld += sum(len(plan.withheld) for plan in batch.plans)
                 with lock:
@@ -104,11 +102,9 @@ def plan_with_coverage(job: Job, *, wait: bool) -> tuple[FleetReport, list[Unmat
     return report, unmatched
 
 
-def _wait_to_settle(fleet: Fleet, place: Place, reconciler: Reconciler, always: bool, resources: int) -> bool:
-    has_move = any(finding.message == MOVE_UNSETTLED for finding in reconciler.report.findings)
-    if not (always or has_move) or (reconciler.paused and fleet.writes):
-        return False
+def _wait_to_settle(fleet: Fleet, place: Place, reconciler: Reconciler, resources: int) -> None:
+    if reconciler.paused and fleet.writes:
+        raise PAUSED
     settle = reconciler.context.settle
     say(f"{place.label}: waiting {settle:g} s for reads of {count(resources, 'resource')} to settle")
     fleet.wait(settle)
-    return True

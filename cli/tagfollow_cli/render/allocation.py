@@ -10,7 +10,7 @@ from tagfollow.analysis.allocation.report import (
     Allocation,
     CauseShare,
     Money,
-    Row,
+    ResourceRow,
     Share,
     Spelling,
 )
@@ -46,7 +46,7 @@ def percent_text(part: Share, whole: Share) -> str:
     return percent(magnitude(part), magnitude(whole))
 
 
-def rows_by_reason(report: Allocation, cause: str) -> dict[str, list[Row]]:
+def rows_by_reason(report: Allocation, cause: str) -> dict[str, list[ResourceRow]]:
     """Return a cause's rows by their detail, or nothing if the cause has only one remedy."""
     rows = defaultdict(list)
     for row in report.rows if cause in _SEVERAL_REASONS else ():

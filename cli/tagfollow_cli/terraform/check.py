@@ -30,7 +30,7 @@ _PATHS = (("tags",), ("properties", "tags"))
 Kind = Literal["strip", "outside", "volume-tags", "ignore-tags", "azapi"]
 
 
-class Finding(Struct, frozen=True):
+class TerraformFinding(Struct, frozen=True):
     resource: str
     kind: Kind
     keys: list[str]
@@ -42,16 +42,16 @@ class Finding(Struct, frozen=True):
     plan: int = 1  # which of the file's plans or states, from 1
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class TerraformReport(Struct, frozen=True, kw_only=True):
     version: int = 1
     input: Literal["plan", "state"]
     plans: int
     vms: int
-    findings: list[Finding]
+    findings: list[TerraformFinding]
     notes: list[str]
 
 
-def lines(report: Report) -> Iterator[str]:
+def lines(report: TerraformReport) -> Iterator[str]:
     """Yield the report as text. Findings that share a remedy are shown together."""
     groups = defaultdict(list)
     for finding in report.findings:
@@ -71,10 +71,10 @@ def lines(report: Report) -> Iterator[str]:
 
 def check(
     shows: Sequence[Show], policy: Policy, *, only_certain: bool = False, outside: Patterns | None = None
-) -> Report:
+) -> TerraformReport:
     """Check every plan or state. `outside` turns on the finding of that name, and matches other tools' keys."""
     surveyed = survey(shows)
-    findings: list[Finding] = []
+    findings: list[TerraformFinding] = []
     all_notes: list[str] = []
     for show in shows:
         unchecked: notes.Unchecked = defaultdict(list)
@@ -91,7 +91,7 @@ def check(
         if not show.complete:
             all_notes.append(prefix + notes.PARTIAL)
         all_notes += (prefix + note.format(listed([*dict.fromkeys(names)], 5)) for note, names in unchecked.items())
-    return Report(
+    return TerraformReport(
         input="plan" if any(show.is_plan for show in shows) else "state",
         plans=len(shows),
         vms=sum(resource.type in VMS for show in shows for resource in show.resources),
@@ -100,9 +100,11 @@ def check(
     )
 
 
-def _findings(show: Show, survey: Survey, found: list[Conflict]) -> list[Finding]:
+def _findings(show: Show, survey: Survey, found: list[Conflict]) -> list[TerraformFinding]:
     findings = [
-        Finding(each.owner.resource.address, each.kind, sorted(each.writes), each.certain, _message(each), *remedy)
+        TerraformFinding(
+            each.owner.resource.address, each.kind, sorted(each.writes), each.certain, _message(each), *remedy
+        )
         for each, remedy in zip(found, remedies(show, survey, found), strict=True)
     ]
     return [*findings, *_volume_tags(show, survey), *_ignored_keys(show, survey.providers), *_azapi(show, survey)]
@@ -118,7 +120,7 @@ def _message(conflict: Conflict) -> str:
     return f"Terraform owns {conflict.owner.attribute}, and {outcome}"
 
 
-def _volume_tags(show: Show, survey: Survey) -> Iterator[Finding]:
+def _volume_tags(show: Show, survey: Survey) -> Iterator[TerraformFinding]:
     """Yield the VMs whose `volume_tags` conflicts with a declared volume: it owns every attached volume's tags."""
     for volume, attachments in survey.attached.items():
         holders = [link.vm for link in attachments if link.role == "data" and link.vm.plan == show.number]
@@ -135,10 +137,10 @@ def _volume_tags(show: Show, survey: Survey) -> Iterator[Finding]:
                     " Remove volume_tags, and tag the instance tagfollow:os:KEY for what only its root volume needs."
                 )
                 remedy = without_volume_tags(show, vm) or ignore_changes(vm, VOLUMES)
-                yield Finding(vm.address, "volume-tags", keys, vm_reads_volume, message, *remedy)
+                yield TerraformFinding(vm.address, "volume-tags", keys, vm_reads_volume, message, *remedy)
 
 
-def _ignored_keys(show: Show, providers: dict[Resource, Provider]) -> Iterator[Finding]:
+def _ignored_keys(show: Show, providers: dict[Resource, Provider]) -> Iterator[TerraformFinding]:
     """Yield the VMs that set a key which their provider's `ignore_tags` hides."""
     instances = [each for each in show.managed if each.type == INSTANCE]
     hidden = {vm: sorted(filter(providers[vm].ignores, providers[vm].defaults | vm.tags(*TAGS))) for vm in instances}
@@ -149,7 +151,7 @@ def _ignored_keys(show: Show, providers: dict[Resource, Provider]) -> Iterator[F
     for vm, keys in hidden.items():
         if keys:
             remedy = _narrowed(providers[vm], by_provider[providers[vm].name], show.is_plan)
-            yield Finding(vm.address, "ignore-tags", keys, True, message, *remedy)
+            yield TerraformFinding(vm.address, "ignore-tags", keys, True, message, *remedy)
 
 
 def _narrowed(provider: Provider, keys: set[str], named: bool) -> Remedy:
@@ -166,7 +168,7 @@ def _narrowed(provider: Provider, keys: set[str], named: bool) -> Remedy:
     return Remedy(block, advice, "\n".join(lines))
 
 
-def _azapi(show: Show, survey: Survey) -> Iterator[Finding]:
+def _azapi(show: Show, survey: Survey) -> Iterator[TerraformFinding]:
     """Yield the `azapi` resources that patch an OS disk's tags, which is the usual way to tag one from Terraform."""
     holders = {id: vm for vm in show.resources if vm.type in VMS for id in _os_disk_ids(vm)}
     for action in (each for each in show.managed if each.type in _PATCHING):
@@ -184,7 +186,7 @@ def _azapi(show: Show, survey: Survey) -> Iterator[Finding]:
         else:
             advice = "The VM's tags follow without it, and tagfollow:os:KEY on the VM sets any other"
             line = f"# remove {action.source}"
-        yield Finding(action.address, "azapi", sorted(tags), True, message, vm.source, advice, line)
+        yield TerraformFinding(action.address, "azapi", sorted(tags), True, message, vm.source, advice, line)
 
 
 def _patched(action: Resource) -> tuple[dict[str, str], set[str]]:

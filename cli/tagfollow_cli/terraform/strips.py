@@ -105,9 +105,9 @@ def _child(tags: Tags, attachments: list[Attachment], survey: Survey, options: P
         return Child(id, tags, links)
     disk_links = tuple(replace(each, role=source.role) for each in links)
     disk = Child(source.id, source.before if earlier else source.after, disk_links)
-    return Child(id, tags).following(_in_step(disk, options), attachments[0].role)
+    return Child(id, tags).following(_after_following(disk, options), attachments[0].role)
 
 
-def _in_step(disk: Child, options: PlanOptions) -> Child:
+def _after_following(disk: Child, options: PlanOptions) -> Child:
     """The disk once it has followed its VM, which is when a snapshot takes its tags."""
     return replace(disk, tags=plan(options, disk).tags_after())

@@ -121,7 +121,7 @@ class CoverageCounter:
 
 def _is_tagged_by_azure(child: Child) -> bool:
     """Only on an OS disk is every tag likely to be a creation-time copy. People give data disks tags of their own."""
-    return child.seeded and child.role == "os"
+    return child.has_creation_copies and child.role == "os"
 
 
 def _is_leftover(outcome: Outcome) -> bool:

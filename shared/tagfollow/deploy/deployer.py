@@ -43,7 +43,7 @@ class RemoveRequest(Struct, frozen=True, kw_only=True):
     say: Say
 
 
-class Deployment(NamedTuple, Generic[P]):
+class PreparedDeployment(NamedTuple, Generic[P]):
     """A deployment to one place that is ready to be approved."""
 
     summary: Sequence[str]
@@ -65,7 +65,7 @@ class Deployer(NamedTuple, Generic[P]):
     places: Iterable[P | Failure]  # lazy, so that a bad request is refused before any call
     check_request: Callable[[DeployRequest], None]
     build: Callable[[DeployRequest, Path], None]  # fills a folder once for all places
-    prepare_deployment: Callable[[P, DeployRequest], Deployment[P]]
+    prepare_deployment: Callable[[P, DeployRequest], PreparedDeployment[P]]
     prepare_removal: Callable[[P, RemoveRequest], Removal | None]  # None if there is nothing to remove
     removal_parameters: Collection[str] = ()  # the names that `remove --set` accepts
 

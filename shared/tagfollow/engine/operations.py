@@ -60,12 +60,12 @@ def _read(cloud: Cloud, policy: Policy, finder: pins.Finder, ids: Collection[str
     if not followable:
         return finder.completed(cloud.fetch(ids))
     seen = observe(cloud, policy, followable)
-    accounted_for = {*(child.id for child in seen.children), *seen.missing, *(row.resource for row in seen.failures)}
-    if rest := [id for id in ids if id not in accounted_for]:
-        alone = cloud.fetch(rest)
-        seen.children += alone.children
-        seen.missing += alone.missing
-        seen.failures += alone.failures
+    # What was not found this way may still exist and be pinned, such as another account's image.
+    alone = cloud.fetch(rest) if (rest := set(ids).difference(child.id for child in seen.children)) else Observation(0)
+    failed = {failure.resource for failure in seen.failures}
+    seen.children += alone.children
+    seen.missing = alone.missing
+    seen.failures += [failure for failure in alone.failures if failure.resource not in failed]
     return finder.completed(seen)
 
 

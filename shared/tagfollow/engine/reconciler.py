@@ -7,6 +7,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from tagfollow.cloud.kinds import kind_of
 from tagfollow.cloud.pace import RETRIES, backoff, batches
 from tagfollow.cloud.protocol import Observation
 from tagfollow.errors import CloudError
@@ -72,10 +73,10 @@ class Reconciler:
         return planned
 
     def preview(self, operation: Operation, seen: Observation) -> list[Task]:
-        """Plan these resources without writing, as if every change to their sources had been made."""
+        """Plan these resources without writing, as if the changes to their sources had been made."""
         return self._predict(operation, seen, self._begin(operation, seen))
 
-    def look_again(self) -> list[Task]:
+    def replan_unsettled(self) -> list[Task]:
         """Plan the resources that had to wait once more, and replace what the report said about them."""
         waiting, self.waiting = self.waiting, defaultdict(dict)
         tasks = []
@@ -102,7 +103,9 @@ class Reconciler:
         tasks = []
         for child in sorted(seen.children, key=depth):
             tasks.append(task := self._task(operation, self.predicted.applied_to(child), rows, seen.began))
-            self.predicted.set(child, task.plan.changes)
+            # A sweep would queue the dependants of a locked resource for ever if it counted on that one's changes.
+            is_doubtful = self.mode is Mode.WRITE and task.last_try_failed
+            self.predicted.set(child, () if is_doubtful else task.plan.changes)
             self._note(operation, task.plan)
             if self.mode is Mode.DRY_RUN:
                 self.report.changes += task.plan.changes
@@ -124,7 +127,7 @@ class Reconciler:
         if must_wait and not child.read_only:
             return Task(Plan.hold(child, "unsettled", UNSETTLED, stored))
         made = operation.decide(child.spelled(stored.spelling) if stored else child, stored, read)
-        if made.changes and self._has_unfinished_source(child):  # a snapshot would keep the outdated value for good
+        if made.changes and self._has_unfinished_source(child) and _keeps_its_first_value(child):
             return Task(Plan.hold(child, "unsettled", _SOURCE_UNSETTLED, stored))
         return Task(made, row.revision if row else None, read)
 
@@ -195,22 +198,22 @@ class Reconciler:
             self._made.add(changing[id], attempt.made)
             self._warn(changing[id], attempt.made)
         outdated.update(changing.keys() - attempts.keys())
-        outdated.update(self._overtaken(attempts))
+        outdated.update(self._with_changed_vms(attempts))
         return attempts, outdated
 
-    def _overtaken(self, attempts: dict[str, Attempt]) -> list[str]:
+    def _with_changed_vms(self, attempts: dict[str, Attempt]) -> list[str]:
         """Return the resources whose VM changed while we wrote. Our write may have landed after a newer one."""
         written = [attempt.task.plan.child for attempt in attempts.values() if attempt.states != {"refused"}]
         links = [(child, link.parent) for child in written if not child.upstream for link in child.links]
         ids = {parent.id for _, parent in links}
         current = inheritance.parents(self.context.cloud, self.context.policy, ids) if ids else {}
-        overtaken = []
+        changed = []
         for child, parent in links:
             if isinstance(now := current.get(parent.id, parent), CloudError):
                 self.report.failures.append(Failure.of(child.id, now, child.parents))
             elif self._made.applied_to_vm(now) != parent:
-                overtaken.append(child.id)
-        return overtaken
+                changed.append(child.id)
+        return changed
 
     def _close(
         self, operation: Operation, tasks: Iterable[Task], attempts: dict[str, Attempt], outdated: set[str]
@@ -256,6 +259,11 @@ def only(seen: Observation, ids: Iterable[str]) -> Observation:
     """Return the observation without the resources that were read only because these take tags from them."""
     asked = set(ids)
     return replace(seen, children=[child for child in seen.children if child.id in asked])
+
+
+def _keeps_its_first_value(child: Child) -> bool:
+    kind = kind_of(child.role)
+    return kind.history or kind.add_only
 
 
 def _sources_first(children: Iterable[Child]) -> Iterator[list[Child]]:

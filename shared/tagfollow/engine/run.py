@@ -27,11 +27,12 @@ class Batch(NamedTuple):
 
 
 def run_steps(
-    reconciler: Reconciler, options: PlanOptions, steps: Steps, wait: Callable[[int], bool]
+    reconciler: Reconciler, options: PlanOptions, steps: Steps, wait: Callable[[int], object], always_wait: bool
 ) -> Iterator[Batch]:
     """Run the steps. The plans of resources whose reads have not settled come last.
 
-    `wait` is given their number. If it waits for the settle time and returns true, they are planned again first.
+    With `always_wait`, or if a move between spellings would otherwise be left out, those resources are planned again
+    after the settle time. `wait` is given their number, and sleeps for that time.
     """
     nothing = Observation(reconciler.context.now())
     unsettled: dict[str, Task] = {}
@@ -43,6 +44,7 @@ def run_steps(
             waiting = reconciler.waiting.get(step.operation, {})
             unsettled.update({task.plan.child.id: task for task in tasks if task.plan.child.id in waiting})
             yield Batch(options, step.seen, [task for task in tasks if task.plan.child.id not in waiting])
-    if unsettled and wait(len(unsettled)):
-        unsettled.update({task.plan.child.id: task for task in reconciler.look_again()})
+    if unsettled and (always_wait or any(task.plan.move_is_unsettled for task in unsettled.values())):
+        wait(len(unsettled))
+        unsettled.update({task.plan.child.id: task for task in reconciler.replan_unsettled()})
     yield Batch(options, nothing, list(unsettled.values()))

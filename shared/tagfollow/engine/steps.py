@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tagfollow.cloud.kinds import upstream_of
 from tagfollow.cloud.pace import batches
 from tagfollow.cloud.protocol import Checkpoint, Detached, Observation, Selection
 from tagfollow.errors import CloudError
 from tagfollow.ledger.journal import Entry
 from tagfollow.planning.options import PlanOptions
+from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
-from tagfollow.report import Failure
 
 from . import operations, pins
 from .context import Context
@@ -31,54 +32,49 @@ Steps = Iterator[Step | Checkpoint | Detached]
 def syncing(context: Context, options: PlanOptions, selection: Selection, cursor: str | None = None) -> Steps:
     """Yield each resource once, after everything that it takes tags from.
 
-    The pinned resources go first, so that they are kept hourly even where the fleet takes several sweeps.
+    A pinned resource that cannot follow a VM goes first, so that it is kept hourly even where the fleet takes several
+    sweeps. One that can, but that the survey does not give, goes last.
     """
-    finder, dropped = pins.Finder(context.cloud, options.policy), pins.dropped(context.ledger, options.policy)
-    operation, done = operations.sync(context.cloud, options, finder), set[str]()
-    if selection.whole:
-        pinned = dict.fromkeys((*finder.ids(), *filter(dropped.get, dropped)))
-        if failures := finder.take_failures():
-            yield Step(operation, Observation(context.now(), failures=failures))
-        yield from _pinned(context, operation, pinned, done)
-    for step in listed(context, options, operation, selection, cursor, done):
-        if isinstance(step, Step) and not selection.whole:  # a run for some VMs keeps the pins on those VMs too
-            vms = (vm.id for vm in step.seen.parents if not vm.leaving)
-            yield from _pinned(context, operation, pins.possibly_pinned(vms, options.policy, dropped), done)
-        yield step
+    cloud, policy = context.cloud, options.policy
+    finder, dropped = pins.Finder(cloud, policy), pins.dropped(context.ledger, policy)
+    operation = operations.sync(cloud, options, finder)
+    pinned = {*finder.ids(), *filter(dropped.get, dropped)} if selection.whole else set()
+
+    def on_their_own(ids: Collection[str]) -> Steps:
+        pinned.difference_update(ids)
+        for batch in batches(sorted(ids), cloud.batch):
+            yield Step(operation, finder.completed(cloud.fetch(batch)))
+
+    if failures := finder.take_failures():
+        yield Step(operation, Observation(context.now(), failures=failures))
+    yield from on_their_own([id for id in pinned if not cloud.supports_role(id, policy.roles)])
+    try:
+        for step in listed(context, options, operation, selection, cursor):
+            if isinstance(step, Step) and not selection.whole:
+                yield from on_their_own(pins.possibly_pinned(_unplanned_sources(step.seen, policy), policy, dropped))
+            elif isinstance(step, Step) and pinned:
+                pinned.difference_update(child.id for child in step.seen.children)
+                yield from on_their_own(pinned.intersection(_unplanned_sources(step.seen, policy)))
+            yield step
+    except CloudError:  # the pins are kept even if the fleet cannot be listed
+        yield from on_their_own(list(pinned))
+        raise
+    yield from on_their_own(list(pinned))
 
 
 def listed(
-    context: Context,
-    options: PlanOptions,
-    operation: Operation,
-    selection: Selection,
-    cursor: str | None = None,
-    done: Collection[str] = (),
+    context: Context, options: PlanOptions, operation: Operation, selection: Selection, cursor: str | None = None
 ) -> Steps:
-    """Yield the followed resources in the selection, except those that are `done`."""
+    """Yield the followed resources in the selection."""
     inherit = inheriting(context.cloud, options.policy, lists=selection.whole)
     for found in context.cloud.survey(options.policy.roles, selection, cursor):
-        yield Step(operation, inherit(_without(found, done))) if isinstance(found, Observation) else found
+        yield Step(operation, inherit(found)) if isinstance(found, Observation) else found
 
 
-def _pinned(context: Context, operation: Operation, ids: Iterable[str], done: set[str]) -> Steps:
-    """Yield these resources and add them to `done`. VMs and the like come first, then disks, then snapshots."""
-    cloud = context.cloud
-    groups: list[list[str]] = [[], [], []]
-    for id in ids:
-        is_snapshot, may_follow = cloud.supports_role(id, ["snapshot"]), cloud.supports_role(id, context.policy.roles)
-        groups[2 if is_snapshot else 1 if may_follow else 0].append(id)
-    for batch in (batch for group in groups for batch in batches(group, cloud.batch)):
-        try:
-            seen = _without(operation.read(batch), done)
-        except CloudError as error:  # a pin that cannot be read does not stop the rest of the fleet
-            seen = Observation(context.now(), failures=[Failure.of(id, error) for id in batch])
-        done.update(child.id for child in seen.children)
-        yield Step(operation, seen)
-
-
-def _without(seen: Observation, ids: Collection[str]) -> Observation:
-    return replace(seen, children=[child for child in seen.children if child.id not in ids]) if ids else seen
+def _unplanned_sources(seen: Observation, policy: Policy) -> list[str]:
+    """Return the VMs, and the disks that are not followed although their snapshots are."""
+    roles = upstream_of(policy.roles)
+    return [*(vm.id for vm in seen.parents if not vm.leaving), *(c.id for c in seen.passed_over if c.role in roles)]
 
 
 def undoing(

@@ -1,7 +1,6 @@
 """The write protocol: store the intent and its journal entry, write the tags, and confirm."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -18,24 +17,20 @@ from tagfollow.report import Change, Failure, Report
 from . import pins, refusals
 from .context import Context
 
-NOT_MOVED = CloudError(
-    "not-moved", "Its value could not be written under the new spelling, so it stays under this one."
-)
+NOT_MOVED = CloudError("not-moved", "Its value could not be written under the new spelling, so it was not moved.")
+NOT_MATCHED = CloudError("not-matched", "It depends on a pin's filter, and a tag that this reads was not written.")
 
 
-class _Phase(Enum):
-    """The groups in which a plan's changes are sent, in order."""
-
-    MAKE_ROOM = auto()
-    SET = auto()
-    REPLACE_MOVED_VALUE = auto()
-    REMOVE_MOVED_VALUE = auto()
-
-    @classmethod
-    def of(cls, change: Change, plan: Plan) -> "_Phase":
-        if change.key in plan.moved_to:
-            return cls.REMOVE_MOVED_VALUE if change.after is None else cls.REPLACE_MOVED_VALUE
-        return cls.MAKE_ROOM if change.after is None else cls.SET
+def _calls(plan: Plan) -> dict[int, list[Change]]:
+    """Group the changes into numbered calls. Even numbers remove and odd ones set, so resources can share a call."""
+    calls: dict[int, list[Change]] = {}
+    number, waits_for = 0, plan.waits_for
+    for change in plan.changes:
+        if change.key in waits_for and any(other.key in waits_for[change.key] for other in calls.get(number, ())):
+            number += 1
+        number += number % 2 != (change.after is not None)
+        calls.setdefault(number, []).append(change)
+    return calls
 
 
 class Task(NamedTuple):
@@ -44,6 +39,11 @@ class Task(NamedTuple):
     plan: Plan
     revision: str | None = None
     read: Reading = Reading()
+
+    @property
+    def last_try_failed(self) -> bool:
+        """Whether the last write to the resource was refused or got no answer."""
+        return self.plan.stored is not None and bool(self.plan.stored.refusal or not self.read.no_write_in_flight)
 
 
 class Attempt(Struct):
@@ -62,11 +62,14 @@ class Attempt(Struct):
     def made(self) -> list[Change]:
         return [change for change, error in self.results.items() if error is None]
 
-    def would_lose(self, removal: Change) -> bool:
-        """Return whether the value is moving to a key that is not known to have been written."""
+    def obstacle(self, change: Change) -> CloudError | None:
+        """Return why the change must not be sent, if it waits for one that is not known to have been made."""
         plan = self.task.plan
-        moved_to = plan.moved_to.get(removal.key, ())
-        return any(self.state(change) != "done" for change in plan.changes if change.key in moved_to)
+        for waits_for, error in ((plan.moved_to, NOT_MOVED), (plan.matched_by, NOT_MATCHED)):
+            keys = waits_for.get(change.key)
+            if keys and any(self.state(other) != "done" for other in plan.changes if other.key in keys):
+                return error
+        return None
 
     @property
     def setback(self) -> CloudError | None:
@@ -132,9 +135,11 @@ class Writer:
         revisions = self._announce(attempts, now)
         oversized = {id: attempt for id, attempt in attempts.items() if attempt.results}
         attempts = {id: attempt for id, attempt in attempts.items() if id in revisions}
+        calls = {id: _calls(attempt.task.plan) for id, attempt in attempts.items()}
         try:
-            for phase in _Phase:
-                self._send(attempts, phase, veto)
+            for number in sorted({number for own in calls.values() for number in own}):
+                due = {id: own[number] for id, own in calls.items() if number in own}
+                self._send(attempts, due, veto, remove=number % 2 == 0)
         finally:  # whatever ended the sending, so that finished writes leave nothing to wait for
             self._confirm(attempts, revisions, now)
         return attempts | oversized
@@ -153,9 +158,7 @@ class Writer:
                 attempt.results.update(dict.fromkeys(attempt.task.plan.changes, too_large(self.ledger.name)))
         return self.ledger.announce(swaps, entries)
 
-    def _send(self, attempts: dict[str, Attempt], phase: _Phase, veto: Veto) -> None:
-        remove = phase in (_Phase.MAKE_ROOM, _Phase.REMOVE_MOVED_VALUE)
-
+    def _send(self, attempts: dict[str, Attempt], planned: refusals.Writes, veto: Veto, *, remove: bool) -> None:
         def send(batch: refusals.Writes) -> refusals.Results:
             results: refusals.Results = {}
             for id, changes in batch.items():
@@ -174,13 +177,13 @@ class Writer:
 
         due: dict[str, list[Change]] = {}
         # Only the first refusals are traced to their cause, so resources take turns at the front.
-        for id, attempt in sorted(attempts.items(), key=lambda item: item[1].earlier.traced):
-            changes = [change for change in attempt.task.plan.changes if _Phase.of(change, attempt.task.plan) is phase]
+        for id in sorted(planned, key=lambda id: attempts[id].earlier.traced):
+            attempt, changes = attempts[id], planned[id]
             # What is added may need the room of a removal that is going to be tried again.
             if blocked := attempt.setback:
                 attempt.results.update(dict.fromkeys(changes, blocked))
                 continue
-            attempt.results.update({change: NOT_MOVED for change in changes if attempt.would_lose(change)})
+            attempt.results.update({change: error for change in changes if (error := attempt.obstacle(change))})
             if changes := [change for change in changes if change not in attempt.results]:
                 due[id] = changes
         results = send(due)

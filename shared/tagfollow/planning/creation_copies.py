@@ -12,7 +12,7 @@ from .decisions import KeyState
 
 def is_first_seen(child: Child, record: Record) -> bool:
     """Return whether a tag that equals the VM's can still be taken for the cloud's copy."""
-    return child.seeded and not record.met and (_is_os_disk(child) or record.is_new)
+    return child.has_creation_copies and not record.met and (_is_os_disk(child) or record.is_new)
 
 
 def is_taken(key: KeyState, on_vms: Collection[str], child: Child, record: Record, policy: Policy) -> bool:
@@ -30,7 +30,7 @@ def awaits_refresh(key: KeyState, on_vms: Collection[str], child: Child, record:
 
 def are_dealt_with(child: Child, policy: Policy) -> bool:
     """Return whether this run is the disk's one refresh. A data disk's refresh waits until it is switched on."""
-    return child.seeded and (_is_os_disk(child) or policy.refresh_data_disks)
+    return child.has_creation_copies and (_is_os_disk(child) or policy.refresh_data_disks)
 
 
 def _may_refresh(key: KeyState) -> bool:
@@ -42,7 +42,7 @@ def _may_refresh(key: KeyState) -> bool:
 
 
 def _may_be_a_copy(on_vms: Collection[str], child: Child, record: Record) -> bool:
-    return child.seeded and not record.met and bool(on_vms)
+    return child.has_creation_copies and not record.met and bool(on_vms)
 
 
 def _refreshes(child: Child, policy: Policy) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tagfollow.cloud.kinds import kind_of
 from tagfollow.model import Child, Link, Parent
 from tagfollow.policy import templates
-from tagfollow.policy.model import CONTROL
+from tagfollow.policy.model import CONTROL, FilterPin
 
 from .options import PlanOptions
 from .rules import DesiredTag, DesiredTags, as_default, as_own_value, as_pin
@@ -44,7 +44,8 @@ def _upstream_tags(desired: DesiredTags, child: Child, link: Link, options: Plan
     for upstream in child.upstream:
         source = f"its {kind_of(upstream.role).short_noun}'s tag"
         offered = respelt((DesiredTag(*tag, source) for tag in sorted(upstream.tags.items())), options)
-        meant = from_vms(upstream, options) | from_pins(upstream, options)
+        matched = options.policy.matching(upstream.id, upstream.tags)
+        meant = from_vms(upstream, options) | from_pins(upstream, matched, options)
         for folded, tag in offered.items():
             earlier = desired.get(folded)
             is_our_default = earlier is not None and earlier.rule is as_default and earlier.value == tag.value
@@ -149,13 +150,13 @@ def from_vms(child: Child, options: PlanOptions) -> DesiredTags:
     return agreed
 
 
-def from_pins(child: Child, options: PlanOptions) -> DesiredTags:
-    """Return the pinned tags. A pin that names the resource overrides those whose filters match it."""
+def from_pins(child: Child, matched: Iterable[FilterPin], options: PlanOptions) -> DesiredTags:
+    """Return the pinned tags. A pin that names the resource overrides those whose filters have `matched` it."""
     policy, fold = options.policy, options.rules.fold
     if not policy.pin:
         return {}
     desired: DesiredTags = {}
-    for key, value in (tag for pin in policy.matching(child.id, child.tags) for tag in pin.tags.items()):
+    for key, value in (tag for pin in matched for tag in pin.tags.items()):
         first = desired.setdefault(
             fold(key), DesiredTag(key, value, "a pin whose filter it matches", as_pin, named=True)
         )

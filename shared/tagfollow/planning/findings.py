@@ -12,7 +12,6 @@ from .options import PlanOptions
 from .plan import Plan
 
 UNSETTLED = "A recent write may not show in reads yet. Run the command again after the settle time."
-MOVE_UNSETTLED = "A recent write may not show in reads yet, so no value moves to another spelling until it does."
 IN_FLIGHT = "A write to it may still be on its way, so no value moves to another spelling for up to two hours."
 UNDONE = "This change was undone. Run `apply --resume` to have the key follow again."
 _REQUIRED = (
@@ -32,6 +31,11 @@ def first_of_each(found: Iterable[Finding]) -> tuple[Finding, ...]:
 def accepted(child: Child, entry: Accept, name: str, present: str | None, desired: str | None) -> Finding:
     until = f" until {entry.until}" if entry.until else ""
     return Finding.of(child, "accepted", f"Accepted{until}: {entry.reason}", name, present, desired)
+
+
+def awaits_match(child: Child, key: str) -> Finding:
+    message = "These changes decide whether a pin's filter matches, and the pin cannot change with them. Run again."
+    return Finding.of(child, "skipped", message, key).as_unfinished()
 
 
 def unmet_requirements(plan: Plan, options: PlanOptions) -> list[Finding]:

@@ -21,7 +21,7 @@ _RISKS: dict[KeyClass, str] = {
 }
 
 
-def sift(
+def apply_guards(
     desired: DesiredTags, child: Child, stored: Record | None, options: PlanOptions
 ) -> tuple[DesiredTags, tuple[Held, ...]]:
     """Return the desired tags that apply to this resource, and the guarded keys that are held back from it."""

@@ -12,8 +12,7 @@ from tagfollow.report import Change, Failure, Finding, FindingKind, Held
 from .options import PlanOptions
 from .rules import DesiredTags
 
-# For a key whose value moves away, the keys that take that value. Its own change waits until theirs are made.
-MovedTo = Mapping[str, tuple[str, ...]]
+KeysByKey = Mapping[str, tuple[str, ...]]
 
 
 class Plan(Struct, frozen=True):
@@ -29,7 +28,9 @@ class Plan(Struct, frozen=True):
     failures: tuple[Failure, ...] = ()
     held: tuple[Held, ...] = ()  # keys that would have changed if the policy named them
     withheld: tuple[Change, ...] = ()  # changes that were left out because nobody approved them
-    moved_to: MovedTo = {}
+    moved_to: KeysByKey = {}  # for a key whose value moves away, the keys that take that value
+    matched_by: KeysByKey = {}  # for a key that changes because of a pin's filter, the keys that the filter reads
+    move_is_unsettled: bool = False  # a move between spellings is left out until a settled read
 
     @classmethod
     def hold(cls, child: Child, kind: FindingKind, message: str, stored: Record | None = None) -> "Plan":
@@ -39,6 +40,14 @@ class Plan(Struct, frozen=True):
     @property
     def waits(self) -> bool:
         return any(finding.kind == "unsettled" for finding in self.findings)
+
+    @property
+    def waits_for(self) -> KeysByKey:
+        """For each key, the keys whose changes must be made before its own."""
+        if not self.matched_by:
+            return self.moved_to
+        keys = {*self.moved_to, *self.matched_by}
+        return {key: (*self.moved_to.get(key, ()), *self.matched_by.get(key, ())) for key in keys}
 
     def tags_after(self) -> dict[str, str]:
         return tags_after(self.child.tags, self.changes)
@@ -50,50 +59,52 @@ def tags_after(tags: Tags, changes: Iterable[Change]) -> dict[str, str]:
 
 
 def fit(
-    child: Child, changes: Sequence[Change], rules: TagRules, moved_to: MovedTo
+    child: Child, changes: Sequence[Change], rules: TagRules, waits_for: KeysByKey, dropped: Collection[Change] = ()
 ) -> tuple[tuple[Change, ...], tuple[Failure, ...]]:
-    """Return the changes that the cloud allows and has room for, in sending order, and a failure for each other.
+    """Return the changes that can be made, in sending order, and a failure for each that the cloud would refuse.
 
-    Earlier changes get the room. Nothing is evicted or truncated.
+    Earlier changes get the room, and nothing is evicted or truncated. A change that waits for one that is `dropped` or
+    refused is left out too, so that a value never leaves its key before it has reached another.
     """
-    first = [change for change in changes if change.key not in moved_to]
-    fitting = [change for change in first if change.after is None]
-    room = MAX_TAGS - sum(not rules.is_reserved(key) for key in child.tags) + len(fitting)
-    failures = []
-    for change in first:
-        if change.after is None:
-            continue
-        if objection := rules.objection(change.key, change.after):
+    failures, pending, ordered = [], [], list[Change]()
+    for change in changes:
+        if change.after is not None and (objection := rules.objection(change.key, change.after)):
             message = f"The cloud does not allow this tag: {objection}. Correct or exclude it."
             failures.append(Failure(child.id, change.key, "invalid", message, child.parents))
-        elif change.before is None and room <= 0:
-            message = f"It has no room past {MAX_TAGS} tags. Remove one, or exclude this key."
-            failures.append(Failure(child.id, change.key, "no-room", message, child.parents))
         else:
-            fitting.append(change)
-            room -= change.before is None
-    fitting += [change for change in changes if change.key in moved_to]
-    return tuple(without_broken_moves(fitting, changes, moved_to)), tuple(failures)
+            pending.append(change)
+    room = MAX_TAGS - sum(not rules.is_reserved(key) for key in child.tags)
+    unmade = {change.key for change in (*changes, *dropped)}
+    while ready := [change for change in pending if unmade.isdisjoint(waits_for.get(change.key, ()))]:
+        made = len(ordered)
+        for change in sorted(ready, key=lambda change: change.after is not None):
+            needed = (change.before is None) - (change.after is None)
+            if needed <= 0 or room > 0:
+                room -= needed
+                ordered.append(change)
+                unmade.discard(change.key)
+        if len(ordered) == made:
+            message = f"It has no room past {MAX_TAGS} tags. Remove one, or exclude this key."
+            failures += [Failure(child.id, change.key, "no-room", message, child.parents) for change in ready]
+            break
+        pending = [change for change in pending if change.key in unmade]
+    return tuple(ordered), tuple(failures)
 
 
-def without_broken_moves(kept: Sequence[Change], proposed: Collection[Change], moved_to: MovedTo) -> list[Change]:
-    """Leave a value where it is if the change that would write it under its new key has been dropped."""
-    dropped = {change.key for change in proposed if change not in kept} if moved_to else set()
-    return [change for change in kept if dropped.isdisjoint(moved_to.get(change.key, ()))]
-
-
-def without(plan: Plan, unwanted: Collection[Change], earlier: Record | None, rules: TagRules) -> Plan:
+def without(plan: Plan, dropped: Collection[Change], earlier: Record | None, rules: TagRules) -> Plan:
     """Return the plan as if these changes had never been planned. Their keys keep what the `earlier` record says."""
-    kept = [change for change in plan.changes if change not in unwanted]
-    # A change that is kept may have needed the room of a removal that is not.
-    changes, failures = fit(plan.child, without_broken_moves(kept, plan.changes, plan.moved_to), rules, plan.moved_to)
-    dropped = {rules.fold(change.key) for change in plan.changes if change not in changes}
+    # A change that is kept may wait for one that is not, or have needed its room.
+    kept = [change for change in plan.changes if change not in dropped]
+    changes, failures = fit(plan.child, kept, rules, plan.waits_for, dropped)
+    keys = {rules.fold(change.key) for change in plan.changes if change not in changes}
+    if not keys:
+        return replace(plan, changes=changes)
     earlier = earlier or Record(plan.child.identity)
-    record = plan.record_if_unchanged and withdrawn(plan.record_if_unchanged, earlier, dropped)
+    record = plan.record_if_unchanged and withdrawn(plan.record_if_unchanged, earlier, keys)
     return replace(
         plan,
         record_if_unchanged=None if record == earlier else record,
-        intent=withdrawn(plan.intent, earlier, dropped) if plan.intent and changes else None,
+        intent=withdrawn(plan.intent, earlier, keys) if plan.intent and changes else None,
         changes=changes,
         failures=(*plan.failures, *failures),
     )

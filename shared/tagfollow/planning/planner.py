@@ -1,8 +1,10 @@
 """Plans one resource: the tags that follow its VM, its pins and its spellings, all together.
 
-One change can make another possible. A dropped pin frees its key for the VM's value, a followed tag makes a pin's
-filter match, and a removal frees a key for the value of a wrong spelling. So the planner makes a pass over the keys,
-then another over the resource as that pass would leave it, and combines the passes into one change for each key.
+One change can make another possible. A dropped pin frees its key for the VM's value, and a removal frees a key for the
+value of a wrong spelling. So the planner makes a pass over the keys, then another over the resource as that pass would
+leave it, and combines the passes into one change for each key.
+
+A pin's filter is matched against the tags that result. If that changes the match, the passes start again with it.
 """
 
 from collections.abc import Callable
@@ -12,17 +14,17 @@ from msgspec.structs import replace
 from tagfollow.cloud.backup_rules import NO_RULES, BackupRules
 from tagfollow.ledger.records import Claim, Reading, Record, confirmed
 from tagfollow.model import Child, TagRules
+from tagfollow.policy.model import FilterPin
 from tagfollow.report import REPLACES_OTHERS_VALUE, Change, Reason
 
 from . import findings
 from .backups import keeping_backups
 from .options import PlanOptions
-from .plan import Plan, fit, only_approved
+from .plan import Plan, only_approved, without
 from .single_pass import single_pass
 from .skips import why_skipped
 
-# The longest chain is a dropped pin, a move into its key, a filter that this changes, and that filter's key following.
-MAX_PASSES = 6
+MAX_PASSES = 5  # the longest chain is a dropped pin, a removal, a move into that key, and a pass that changes nothing
 
 
 def plan(
@@ -36,9 +38,31 @@ def plan(
 
     `backup_rules` is called only when there is a change to check, so an idle run does not read them.
     """
+    policy = options.policy
+    matched = policy.matching(child.id, child.tags)
+    made = _all_passes(options, child, stored, read, backup_rules, matched)
+    if made.changes and policy.filters and (later := policy.matching(child.id, made.tags_after())) != matched:
+        again = _all_passes(options, child, stored, read, backup_rules, later)
+        if policy.matching(child.id, again.tags_after()) == later:
+            made = _waiting_for_match(again, made, options)
+        else:  # the pin would take the room of the matching tag, or make a backup rule hold that tag back
+            keys = sorted({key for pin in (*matched, *later) if (pin in matched) != (pin in later) for key in pin.tags})
+            made = replace(made, findings=(*made.findings, *(findings.awaits_match(child, key) for key in keys)))
+    if policy.require and not why_skipped(child, policy):
+        made = replace(made, findings=(*made.findings, *findings.unmet_requirements(made, options)))
+    return only_approved(made, options)
 
+
+def _all_passes(
+    options: PlanOptions,
+    child: Child,
+    stored: Record | None,
+    read: Reading,
+    backup_rules: Callable[[], BackupRules],
+    matched: list[FilterPin],
+) -> Plan:
     def one_pass(child: Child, stored: Record | None) -> Plan:
-        made = single_pass(options, child, stored, read)
+        made = single_pass(options, child, stored, read, matched)
         return keeping_backups(made, options, backup_rules()) if made.changes else made
 
     whole = latest = one_pass(child, stored)
@@ -47,16 +71,22 @@ def plan(
             break
         latest = one_pass(replace(child, tags=latest.tags_after()), _record_after(latest, read, options.rules))
         whole = _combined(whole, latest, options.rules)
-    if options.policy.require and not why_skipped(child, options.policy):
-        whole = replace(whole, findings=(*whole.findings, *findings.unmet_requirements(whole, options)))
-    return only_approved(whole, options)
+    return whole if whole is latest else without(whole, (), stored, options.rules)  # this puts them in sending order
+
+
+def _waiting_for_match(made: Plan, as_matched_now: Plan, options: PlanOptions) -> Plan:
+    """Make each change that rests on the new match wait until the tags that the filters read have been written."""
+    filtered = options.policy.filtered_keys(made.child.id)
+    causes = tuple(change.key for change in made.changes if change.key.lower() in filtered)
+    effects = {change.key for change in made.changes if change not in as_matched_now.changes}.difference(causes)
+    return without(replace(made, matched_by=dict.fromkeys(effects, causes)), (), made.stored, options.rules)
 
 
 def _may_lead_to_more(made: Plan, options: PlanOptions) -> bool:
     if not (made.changes or made.record_if_unchanged):
         return False
     has_pin = made.stored is not None and any(claim.pinned for claim in made.stored.claims.values())
-    return has_pin or bool(options.policy.keys or options.policy.filters_on(made.child.id))
+    return has_pin or bool(options.policy.keys)
 
 
 def _record_after(made: Plan, read: Reading, rules: TagRules) -> Record | None:
@@ -69,21 +99,24 @@ def _record_after(made: Plan, read: Reading, rules: TagRules) -> Record | None:
 def _combined(first: Plan, second: Plan, rules: TagRules) -> Plan:
     """Return one plan with the effect of both. The second was made for the resource as the first leaves it."""
     child, fold = first.child, rules.fold
+    # Where keys ignore case, a key that is removed and added again is in fact updated, under the spelling that it has.
+    names = {fold(key): key for key in (*second.tags_after(), *second.child.tags, *child.tags)}
     net = {fold(change.key): change for change in first.changes}
     for change in second.changes:
-        earlier = net.pop(fold(change.key), None)
-        if earlier is None:
-            net[fold(change.key)] = change
-        elif earlier.before != change.after:
+        folded = fold(change.key)
+        if not (earlier := net.get(folded)):
+            net[folded] = replace(change, key=names[folded])
+        elif earlier.before == change.after:
+            del net[folded]
+        else:
             both = Change.of(child, earlier.key, earlier.before, change.after, _combined_reason(earlier, change))
-            net[fold(change.key)] = replace(both, refresh=earlier.refresh)
-    final = {*map(fold, second.tags_after())}
+            net[folded] = replace(both, refresh=earlier.refresh)
+    changes, remaining = tuple(net.values()), {*map(fold, second.tags_after())}
     moved_to = {
-        key: targets
+        names[fold(key)]: tuple(names[fold(target)] for target in targets)
         for key, targets in {**first.moved_to, **second.moved_to}.items()
-        if final.issuperset(map(fold, targets))
+        if fold(key) in net and remaining.issuperset(map(fold, targets))
     }
-    changes, failures = fit(child, list(net.values()), rules, moved_to)
 
     last = second.intent or second.record_if_unchanged or second.stored
     if first.changes and changes:
@@ -102,7 +135,6 @@ def _combined(first: Plan, second: Plan, rules: TagRules) -> Plan:
         intent=_combined_intent(first, last, net, rules) if changes and last else None,
         changes=changes,
         findings=findings.first_of_each((*second.findings, *still_contested)),
-        failures=(*second.failures, *failures),
         moved_to=moved_to,
     )
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tagfollow.ledger.records import Claim, Reading, Record, narrowed
 from tagfollow.model import Child
+from tagfollow.policy.model import FilterPin
 from tagfollow.report import Change, Finding, Held
 
 from . import creation_copies, findings, guards
@@ -31,14 +32,17 @@ class _Decided(Struct):
 _Decisions = dict[str, _Decided]  # by folded key
 
 
-def single_pass(options: PlanOptions, child: Child, stored: Record | None, read: Reading) -> Plan:
+def single_pass(
+    options: PlanOptions, child: Child, stored: Record | None, read: Reading, matched: list[FilterPin]
+) -> Plan:
+    """Plan the resource as it is. `matched` are the pins whose filters are taken to match it."""
     skip = why_skipped(child, options.policy)
     if skip and skip.pins_too:
         return Plan.hold(child, "skipped", skip.message, stored)
-    desired, held = from_pins(child, options), tuple[Held, ...]()
+    desired, held = from_pins(child, matched, options), tuple[Held, ...]()
     if not skip:
         followed = from_vms(child, options)
-        desired, held = guards.sift(followed | desired if desired else followed, child, stored, options)
+        desired, held = guards.apply_guards(followed | desired if desired else followed, child, stored, options)
         if stored and _is_in_sync(child, stored, desired, options):
             return Plan(child, stored, desired=desired, held=held)
     made = _planned(options, child, stored, desired, read, follows=not skip)
@@ -81,9 +85,9 @@ def _planned(
         keys.update(desired, map(fold, respelt.child.tags), respelt.record.claims, record.undone, record.strips)
 
     decisions, set_aside = _decide_keys(respelt, keys - misspelt.left_alone, desired, pinned, read)
-    _stay_out_of_a_fight(respelt.record, decisions)
+    _add_nothing_if_all_contested(respelt.record, decisions)
     proposed, moved_to = projection.real_changes(subject, misspelt.moves, _proposed(respelt, decisions.values()))
-    changes, failures = fit(child, proposed, options.rules, moved_to)
+    changes, failures = fit(child, _by_priority(proposed, pinned, subject), options.rules, moved_to)
     found = findings.first_of_each([*misspelt.findings, *set_aside, *_findings(subject, decisions.values())])
 
     changed = {fold(change.key) for change in changes}
@@ -97,7 +101,7 @@ def _planned(
         written = {folded: each for folded, each in decisions.items() if each.decision.write and folded in changed}
         intent = projection.real_record(subject, misspelt.moves, _intent(unchanged, written), changes)
         changes = tuple(_marked(change, intent, options) for change in changes)
-    is_first_seen = stored is None and child.seeded and follows
+    is_first_seen = stored is None and child.has_creation_copies and follows
     return Plan(
         child,
         stored,
@@ -109,6 +113,7 @@ def _planned(
         failures=failures,
         held=(*misspelt.held, *(each.held for each in decisions.values() if each.held)),
         moved_to=moved_to,
+        move_is_unsettled=any(finding.kind == "unsettled" for finding in misspelt.findings),
     )
 
 
@@ -174,11 +179,11 @@ def _guarded_decision(key: KeyState, read: Reading, options: PlanOptions) -> tup
     return decision, None
 
 
-def _stay_out_of_a_fight(record: Record, decisions: _Decisions) -> None:
+def _add_nothing_if_all_contested(record: Record, decisions: _Decisions) -> None:
     """Add no new key if every key that we added is contested, since the same tool would remove that one too."""
     added = [decisions.get(key) for key, claim in record.claims.items() if claim.origin == "added" and not claim.pinned]
-    current = [each for each in added if not _is_rightly_gone(each)]
-    if not (current and all(map(_is_lost, current))):
+    current = [each for each in added if not _is_gone_and_undesired(each)]
+    if not (current and all(map(_is_contested, current))):
         return
     for each in decisions.values():
         is_new = each.decision.write == "missing" and each.key.claim is None
@@ -186,24 +191,38 @@ def _stay_out_of_a_fight(record: Record, decisions: _Decisions) -> None:
             each.decision = Decision(None, finding="contested")
 
 
-def _is_rightly_gone(decided: _Decided | None) -> bool:
+def _is_gone_and_undesired(decided: _Decided | None) -> bool:
     return decided is not None and decided.key.desired is None and decided.key.present is None
 
 
-def _is_lost(decided: _Decided | None) -> bool:
+def _is_contested(decided: _Decided | None) -> bool:
     if decided is None or decided.key.undone:
         return False
     return decided.decision.finding == "contested" and not decided.decision.write
 
 
 def _proposed(subject: Subject, decisions: Iterable[_Decided]) -> list[Change]:
-    """Return the changes, with pins and then `enforce` keys first, so that those get the room for tags."""
-    enforce = subject.options.policy.enforce
     return [
         Change.of(subject.child, each.key.name, each.key.present, each.key.desired, each.decision.write)
-        for each in sorted(decisions, key=lambda each: (not each.pinned, not enforce.match(each.key.name)))
+        for each in decisions
         if each.decision.write
     ]
+
+
+def _by_priority(changes: list[Change], pinned: Collection[str], subject: Subject) -> list[Change]:
+    """Sort the changes in the order in which they get room for tags.
+
+    A move goes first, since it gives its room back. Then come the keys that filters read, pins, and `enforce` keys.
+    """
+    child, _, options = subject
+    filtered = options.policy.filtered_keys(child.id)
+
+    def rank(change: Change) -> tuple[bool, ...]:
+        key = change.key
+        is_pinned, is_enforced = options.rules.fold(key) in pinned, options.policy.enforce.match(key)
+        return change.reason != "moved", key.lower() not in filtered, not is_pinned, not is_enforced
+
+    return sorted(changes, key=rank)
 
 
 def _marked(change: Change, intent: Record, options: PlanOptions) -> Change:
@@ -222,13 +241,17 @@ def _findings(subject: Subject, decisions: Iterable[_Decided]) -> list[Finding]:
 
 
 def _contested(
-    subject: Subject, found: Iterable[Finding], changed: Collection[str], only: Collection[str] | None
+    subject: Subject, found: Iterable[Finding], changed: Collection[str], planned: Collection[str] | None
 ) -> tuple[str, ...]:
-    """Return the keys that have stopped following because of another tool. `only` those were planned, if given."""
+    """Return the keys that have stopped following because of another tool.
+
+    If `planned` is given, only those keys were planned, and the others stay as the record has them.
+    """
     _, record, options = subject
     kinds = {(options.rules.fold(row.key), row.kind) for row in found if row.key}
     keys = {key for key, kind in kinds if kind == "contested" and key not in changed and key not in record.undone}
-    keys.update(key for key in record.contested if (key, "unsettled") in kinds or not (only is None or key in only))
+    keys.update(key for key in record.contested if (key, "unsettled") in kinds)
+    keys.update(key for key in record.contested if planned is not None and key not in planned)
     return tuple(sorted(keys))
 
 

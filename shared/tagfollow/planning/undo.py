@@ -12,7 +12,7 @@ from tagfollow.report import REPLACES_OTHERS_VALUE, Change, Finding
 
 from .findings import UNSETTLED, accepted
 from .options import PlanOptions
-from .plan import MovedTo, Plan, fit, only_approved, without_broken_moves
+from .plan import KeysByKey, Plan, fit, only_approved
 from .rules import Subject
 from .skips import SKIP, opts_out
 from .spelling.undo import moves_back
@@ -84,7 +84,7 @@ def _is_trusted(claim: Claim | None, value: str | None, read: Reading) -> bool:
 
 
 def _within_limits(
-    options: PlanOptions, child: Child, changes: list[Change], findings: list[Finding], moved_to: MovedTo
+    options: PlanOptions, child: Child, changes: list[Change], findings: list[Finding], moved_to: KeysByKey
 ) -> Plan:
     """Return a plan of the changes that the skip tag, `protect`, `[[accept]]` and the cloud's limits allow."""
     if changes and opts_out(child.tags):
@@ -98,7 +98,8 @@ def _within_limits(
             findings.append(accepted(child, accept, change.key, change.before, change.after))
         else:
             allowed.append(change)
-    fitting, failures = fit(child, without_broken_moves(allowed, changes, moved_to), options.rules, moved_to)
+    dropped = [change for change in changes if change not in allowed]
+    fitting, failures = fit(child, allowed, options.rules, moved_to, dropped)
     return Plan(child, changes=fitting, findings=tuple(findings), failures=failures, moved_to=moved_to)
 
 

@@ -86,12 +86,22 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     def _refuse_pins_that_change_filters(self) -> None:
         """Refuse a pin that sets a key which a filter reads, or a resource could match on every other sweep."""
-        read = {(type, key.lower()) for type, pins in self.filters.items() for pin in pins for key in pin.match.tags}
+        read = {
+            (type, name)
+            for type, pins in self.filters.items()
+            for pin in pins
+            for key in pin.match.tags
+            for name in self._spellings_of(key)
+        }
         written = [(pin_forms.type_of(id), tags) for id, tags in self.pinned.items()]
         written += [(type, dict(pin.tags)) for type, pins in self.filters.items() for pin in pins]
         for type, key in ((type, key) for type, tags in written for key in tags):
-            if (type, key.lower()) in read:
+            if any((type, name) in read for name in self._spellings_of(key)):
                 raise ValueError(f"pin: a filter on {type} matches by {key}, so no pin may set that key on that type")
+
+    def _spellings_of(self, key: str) -> set[str]:
+        """Return the key and its right spellings in lower case. A pin on any of them stops a move between them."""
+        return {name.lower() for name in (key, *self.key_spellings.rights(key))}
 
     @cached_property
     def pinned(self) -> dict[str, dict[str, str]]:
@@ -120,6 +130,10 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def filters_on(self, id: str) -> list[FilterPin]:
         """Return the filter pins for this resource's type."""
         return self.filters.get(pin_forms.type_of(id), []) if self.filters else []
+
+    def filtered_keys(self, id: str) -> set[str]:
+        """Return the keys that the filters for this resource's type read, in lower case."""
+        return {key.lower() for pin in self.filters_on(id) for key in pin.match.tags}
 
     def matching(self, id: str, tags: Tags) -> list[FilterPin]:
         return [pin for pin in self.filters_on(id) if pin.match.admits(tags)]

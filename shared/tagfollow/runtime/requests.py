@@ -24,7 +24,7 @@ class SyncRequest(Struct, frozen=True, omit_defaults=True):
     expects: tuple[str, ...] = ()  # resources that the event has just attached, and reads may not show yet
     early: bool = False  # the event comes before the change that it announces
     needs: tuple[Role, ...] = ()  # it matters only if one of these is followed
-    exact: bool = False  # from a sweep: change these very resources, and no others
+    exact: bool = field(default=False, name="pins")  # from a sweep: change these very resources, and no others
     sweep: bool = False
     container: Container | None = None  # it was retagged, and stands for all that lies in it
     group: Annotated[str, Meta(pattern=r"^[^/]*$")] = ""  # its name, if that is a resource group

@@ -12,13 +12,12 @@ from tagfollow.engine import operations, pins, steps
 from tagfollow.engine.context import Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.engine.steps import Step
-from tagfollow.engine.upstream import depth
+from tagfollow.engine.upstream import depth, source_ids
 from tagfollow.engine.writer import Task
 from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
 from tagfollow.ledger.records import BUSY_SECONDS, Record, dated
 from tagfollow.ledger.store import Row, Stored, Swap, decode
-from tagfollow.planning.plan import Plan
 from tagfollow.report import Failure, stamp
 
 from .requests import SyncRequest
@@ -35,7 +34,7 @@ class Progress(Stored, frozen=True):
 class Due(NamedTuple):
     """A resource that a worker must plan. These sort into the order in which `sweep_limit` admits them."""
 
-    last_refused: float  # 0 unless a write to it or a source was refused, so that a lasting refusal blocks no other
+    last_failed: float  # 0 unless a write to it or a source failed, so that a lasting refusal blocks no other
     depth: int
     last_changed: float
     group: str  # its VM, whose resources share a message so that one read and one write can serve them
@@ -53,7 +52,7 @@ class Sweep:
         self.held = 0  # resources that `sweep_limit` leaves for a later sweep
         self._cursor = self._pruned_to = ""
         self._due: list[Due] = []
-        self._refused: dict[str, float] = {}  # when each resource that is due was last refused, if it was
+        self._failed: dict[str, float] = {}  # the due resources whose last write failed, and when
         self._missing: list[str] = []
         self._pinned: set[str] = set()
         self._alive: set[int] = set()  # hashes: there may be a million snapshots, and a collision only delays pruning
@@ -122,18 +121,19 @@ class Sweep:
             sources = self._reconciler.predicted.reaching(task.plan.child)
             # A plan that counts on changes to its sources proves nothing until those are made, so a worker repeats it.
             if task.plan.changes or sources:
-                self._add_due(task.plan, sources)
+                self._add_due(task, sources)
             if not sources and _leaves_the_same_work(step, task, self._context.now()):
                 to_record.append(task)
         self._reconciler.writer.record(to_record)
 
-    def _add_due(self, plan: Plan, sources: list[str]) -> None:
-        child, record = plan.child, plan.stored or Record()
-        if record.refusal:
-            self._refused[child.id] = record.changed
-        refused = max(self._refused.get(id, 0) for id in (child.id, *sources))
+    def _add_due(self, task: Task, sources: list[str]) -> None:
+        child, record = task.plan.child, task.plan.stored or Record()
+        if task.last_try_failed:
+            self._failed[child.id] = record.changed
+        failed = [id for id in source_ids(child) if id in self._failed] if self._failed else []
+        last_failed = max(self._failed.get(id, 0) for id in (child.id, *failed))
         group = child.parents[0] if child.links and not child.upstream else child.id
-        self._due.append(Due(refused, depth(child), record.changed, group, child.id, tuple(sources)))
+        self._due.append(Due(last_failed, depth(child), record.changed, group, child.id, (*failed, *sources)))
 
     def _within_limit(self) -> list[Due]:
         """Return as many resources as `sweep_limit` allows. The sources that one needs count towards the limit too."""

@@ -126,6 +126,48 @@ def test_a_filter_is_matched_against_the_tags_that_a_disk_will_have(cloud, run, 
     assert apply_as_planned() == [("CC", "2", "1"), ("Tier", "gold", "iron")]
 
 
+def refuse_key(cloud, key, times=None):
+    code = "TagPolicyViolation" if cloud.name == "aws" else "RequestDisallowedByPolicy"
+    cloud.fail(lambda call: call.write and key in call.tags, Refuse(403, code), times)
+
+
+def test_a_filters_pin_is_not_written_if_the_tag_that_would_match_is_refused(cloud, run, policy):
+    policy(disk_filter(cloud))
+    disk = cloud.vm({"Tier": "gold"}, os={"Tier": "gold", "CC": "2"}, data=[{"CC": "own"}]).data[0]
+    refuse_key(cloud, "Tier")
+    assert "not-matched" in [failure["code"] for failure in run("apply", exit=1)["failures"]]
+    assert cloud.tags(disk) == {"CC": "own"}
+
+
+def test_a_new_filter_leaves_alone_a_disk_that_stops_matching_in_the_same_run(cloud, run, apply_as_planned, policy):
+    vm = cloud.vm({"Tier": "gold"}, data=[{"CC": "own"}])
+    run("apply")
+    cloud.tag(vm.id, Tier="iron")
+    policy(disk_filter(cloud))
+    apply_as_planned()
+    assert cloud.tags(vm.data[0]) == {"CC": "own", "Tier": "iron"}
+
+
+def test_no_value_moves_into_a_key_that_a_filter_is_about_to_pin(cloud, apply_as_planned, policy):
+    disk = cloud.vm({"Tier": "gold"}, data=[{"cc_x": "own"}]).data[0]
+    policy(RESPELL + disk_filter(cloud))
+    apply_as_planned()
+    assert cloud.tags(disk) == {"cc_x": "own", "Tier": "gold", "CC": "2"}
+
+
+def test_a_pin_may_not_set_another_spelling_of_the_key_that_a_filter_reads(tagfollow, policy):
+    policy(RESPELL + '[[pin]]\nmatch = { type = "volume", tags.CC = "1" }\ntags.cc_x = "2"')
+    assert "no pin may set that key" in tagfollow("plan", "aws", exit=2).err
+
+
+def test_a_key_gets_the_room_that_a_move_frees(cloud, apply_as_planned, policy):
+    others = {f"k{n}": "v" for n in range(48)}
+    disk = cloud.vm({"CC": "1", "Z": "1"}, data=[others | {"cc_x": "1"}]).data[0]
+    policy(RESPELL)
+    apply_as_planned()
+    assert cloud.tags(disk) == others | {"CC": "1", "Z": "1"}
+
+
 def test_an_event_on_a_vm_keeps_the_pins_on_its_disks(cloud, replay, policy):
     policy(disk_filter(cloud))
     vm = cloud.vm({"Tier": "gold"}, os={})
@@ -160,14 +202,24 @@ def test_a_value_moves_into_a_key_that_the_same_run_frees_and_stays_the_disks_ow
 
 def test_undoing_such_a_move_replaces_the_value_only_once_its_old_key_has_it_again(cloud, run, freed_key):
     moved = run("apply")["run"]
-    code = "TagPolicyViolation" if cloud.name == "aws" else "RequestDisallowedByPolicy"
-    cloud.fail(lambda call: call.write and "cc_x" in call.tags, Refuse(403, code))
+    refuse_key(cloud, "cc_x", times=1)
     run("undo", moved, exit=1)
     assert cloud.tags(freed_key) == {"CC": "777"}
     run("undo", moved)
     assert cloud.tags(freed_key) == {"CC": "1", "cc_x": "777"}
     run("apply", "--resume")
     assert cloud.tags(freed_key) == {"CC": "777"}
+
+
+@pytest.mark.parametrize("cloud", ["azure"], indirect=True)
+def test_a_refused_move_into_a_freed_key_of_another_case_keeps_the_value(cloud, run, policy):
+    vm = cloud.vm({"cc": "1"}, os={}, data=[{"cc_x": "777"}])
+    run("apply")
+    cloud.set_tags(vm.id, {})
+    policy(RESPELL)
+    cloud.fail(lambda call: call.write and not call.removes, Refuse(403, "Denied"), None)
+    run("apply", exit=1)
+    assert cloud.tags(vm.data[0]) == {"cc": "1", "cc_x": "777"}
 
 
 def test_a_plan_waits_for_a_settled_read_to_show_a_move(cloud, run, policy, monkeypatch):
@@ -230,6 +282,35 @@ def test_a_locked_disk_and_its_snapshots_do_not_use_up_the_limit_of_every_sweep(
     snapshots = [aws.snapshot(disk) for _ in range(3)]
     replay(sample("aws/scheduled"))
     assert [aws.tags(snapshot) for snapshot in snapshots] == [{"CC": "1"}] * 3
+
+
+@pytest.mark.parametrize("cloud", ["azure"], indirect=True)
+def test_a_refused_pin_on_a_group_does_not_keep_a_sweep_from_its_disks(cloud, monkeypatch, tmp_path):
+    monkeypatch.setenv("TAGFOLLOW_SETTLE_SECONDS", "0")
+    deployed = deploy(cloud, monkeypatch, tmp_path)
+    deployed.policy = 'sweep_limit = 3\ninherit.resource_group = ["CC"]\n' + pin(cloud.group())
+    *_, vm = (cloud.vm({}, os={}) for _ in range(6))
+    refuse_writes(cloud, cloud.group())
+    deployed.sweep()
+    cloud.tag(vm.id, Team="a")
+    deployed.sweep()
+    assert cloud.tags(vm.os) == {"Team": "a"}
+
+
+@pytest.mark.usefixtures("pins_on_vms")
+def test_an_unanswered_pin_on_a_vm_does_not_hold_up_its_disks_other_keys(cloud, run, policy):
+    vm = cloud.vm({"Team": "a"}, os={})
+    policy(pin(vm.id))
+    refuse_writes(cloud, vm.id, 500, "InternalError")
+    run("apply", exit=1)
+    assert cloud.tags(vm.os) == {"Team": "a"}
+
+
+def test_a_pin_on_a_disk_is_kept_when_the_vms_cannot_be_listed(aws, tagfollow, policy):
+    policy(pin(disk := aws.vm({"Team": "a"}).os))
+    aws.fail(lambda call: call.action == "DescribeInstances", Refuse(403, "Denied"), None)
+    tagfollow("apply", "aws", "--yes", exit=1)
+    assert aws.tags(disk) == {"CC": "2"}
 
 
 def test_status_counts_an_undone_default_on_a_detached_disk(cloud, run, policy):

@@ -206,11 +206,11 @@ def test_a_move_that_was_killed_halfway_exits_1_until_it_is_finished(cloud, run,
     def die(*_):
         raise Crash
 
-    def send_until_the_last_phase(writer, attempts, phase, veto):
-        return die() if phase.name == "REMOVE_MOVED_VALUE" else send(writer, attempts, phase, veto)
+    def send_until_the_removal(*arguments, remove):
+        return die() if remove else send(*arguments, remove=remove)
 
     with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr(Writer, "_send", send_until_the_last_phase)
+        patch.setattr(Writer, "_send", send_until_the_removal)
         patch.setattr(Writer, "_confirm", die)
         run(*command)
     assert [finding["unfinished"] for finding in run(*command, exit=1)["findings"]] == [True]

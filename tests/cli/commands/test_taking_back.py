@@ -57,7 +57,7 @@ def killed_after_two(cloud, run, monkeypatch):
     """Five disks with two changes each are journalled, and the process dies once two disks are written."""
     vms = [cloud.vm({"Name": f"vm-{n}", "Team": "a"}, os={}) for n in range(5)]
 
-    def die(writer, attempts, *_):
+    def die(writer, attempts, *_, **__):
         for attempt in list(attempts.values())[:2]:
             cloud.set_tags(attempt.task.plan.child.id, attempt.task.plan.tags_after())
         patch.setattr(Writer, "_confirm", lambda *_: None)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from samples import sample
 from tagfollow_sandbox import Refuse
 from tagfollow_sandbox.azure.store import reference
 
@@ -145,3 +146,13 @@ def test_an_image_whose_vm_cannot_be_read_does_not_pass_for_one_without(azure, p
     azure.fail(lambda call: call.action.endswith("virtualMachines/read"), Refuse(403, "AuthorizationFailed"), None)
     report = tagfollow("explain", image, "--format", "json", exit=1).json
     assert report["resources"] == [] and report["failures"][0]["resource"] == image.lower()
+
+
+def test_a_pin_on_another_accounts_image_is_kept_and_dropped_while_images_follow(aws, tagfollow, replay, policy):
+    image = aws.image_from(aws.snapshot(aws.disk()), owner="999999999999")
+    policy(f'follow = ["os", "image"]\n[[pin]]\nresources = ["{image}"]\ntags.Use = "base"')
+    replay(sample("aws/scheduled"))
+    assert aws.tags(image) == {"Use": "base"}
+    policy('follow = ["os", "image"]')
+    tagfollow("apply", "aws", "--yes")
+    assert aws.tags(image) == {}

@@ -13,7 +13,7 @@ from tagfollow_azure import RULES as AZURE
 
 DAILY = {"Backup": "daily"}
 MARK = "Idle: delete@2027/01/05"
-AZURE_OS_DISK = {"rules": AZURE, "role": "os", "seeded": True}
+AZURE_OS_DISK = {"rules": AZURE, "role": "os", "has_creation_copies": True}
 
 
 def held(plan):

@@ -168,12 +168,12 @@ def test_azure_keys_ignore_case_and_keep_the_disks_spelling():
 )
 def test_azures_own_copies_are_refreshed_at_the_first_meeting_only(policy, record, cost):
     vm, disk = {"Name": "db", "Cost": "2"}, {"Name": "os", "Cost": "1"}
-    result = planned(vm, disk, record, policy, rules=AZURE, role="os", seeded=True)
+    result = planned(vm, disk, record, policy, rules=AZURE, role="os", has_creation_copies=True)
     assert result.tags_after() == {"Name": "os", "Cost": cost}
 
 
 def test_the_first_meeting_with_an_untagged_azure_vm_is_recorded():
-    assert planned({}, {}, rules=AZURE, role="os", seeded=True).record_if_unchanged == Record(met=True)
+    assert planned({}, {}, rules=AZURE, role="os", has_creation_copies=True).record_if_unchanged == Record(met=True)
 
 
 def test_resume_restores_a_key_even_where_the_policy_allows_no_restores():

@@ -117,23 +117,29 @@ def test_a_vm_that_matches_any_exclusion_is_left_alone_and_so_is_what_has_no_vm(
 @pytest.mark.parametrize(("record", "origin"), [(None, "taken"), (Record(changed=1), "adopted")])
 def test_equal_copies_on_a_data_disk_are_taken_only_with_no_record(record, origin):
     assert (
-        planned({"Cost": "1"}, {"Cost": "1"}, record, seeded=True).record_if_unchanged.claims["Cost"].origin == origin
+        planned({"Cost": "1"}, {"Cost": "1"}, record, has_creation_copies=True)
+        .record_if_unchanged.claims["Cost"]
+        .origin
+        == origin
     )
 
 
 def test_the_first_meeting_with_a_data_disk_is_recorded_even_with_nothing_to_claim():
-    assert planned({}, {}, seeded=True).record_if_unchanged == Record()
+    assert planned({}, {}, has_creation_copies=True).record_if_unchanged == Record()
 
 
 def test_a_data_disk_is_refreshed_once_when_the_setting_is_first_on():
     vm, disk = {"Cost": "2", "Backup": "daily"}, {"Cost": "1", "Backup": "never"}
-    before = planned(vm, disk, seeded=True)
+    before = planned(vm, disk, has_creation_copies=True)
     assert ["refresh_data_disks" in finding.message for finding in before.findings] == [False, True]
-    refresh = planned(vm, disk, Record(changed=1), "refresh_data_disks = true", seeded=True)
+    refresh = planned(vm, disk, Record(changed=1), "refresh_data_disks = true", has_creation_copies=True)
     assert refresh.tags_after() == {"Cost": "2", "Backup": "never"} and refresh.intent.met
-    assert planned(vm, disk, Record(changed=1, met=True), "refresh_data_disks = true", seeded=True).changes == ()
+    assert (
+        planned(vm, disk, Record(changed=1, met=True), "refresh_data_disks = true", has_creation_copies=True).changes
+        == ()
+    )
 
 
 @pytest.mark.parametrize("key", ["Name", "Backup", "aws-backup-plan", "SnapshotSchedule"])
 def test_the_refresh_of_an_os_disk_spares_names_and_backup_tags(key):
-    assert planned({key: "daily"}, {key: "never"}, role="os", seeded=True).changes == ()
+    assert planned({key: "daily"}, {key: "never"}, role="os", has_creation_copies=True).changes == ()

@@ -57,7 +57,7 @@ def test_a_bad_policy_names_its_file_the_setting_and_the_cause(text, message):
 def test_json_and_toml_say_the_same():
     for text in ('{"mode": "copy", "exclude": ["a*"]}', 'mode = "copy"\nexclude = ["a*"]'):
         policy = PolicyText(text, "").parse()
-        assert (policy.mode, policy.includes("Ab"), policy.travels("b")) == ("copy", False, True)
+        assert (policy.mode, policy.includes("Ab"), policy.includes("b")) == ("copy", False, True)
 
 
 def test_a_file_wins_over_the_environment_and_two_variables_are_refused(monkeypatch, tmp_path):

@@ -80,7 +80,7 @@ STEPS = {
     "mark the journal though the record moved": [(Ledger.confirm, _SWAP, f"entries = entries if {_SWAP} else ()")],
     "drop a repeated refusal": [(Writer._confirm, "if superseded:", "if False:")],
     "drop only what changed nothing": [(Attempt.refusal, ' if self.repeats_a_refusal else ""', "")],
-    "look at the parent again": [(Reconciler._write, "self._overtaken(attempts)", "()")],
+    "look at the parent again": [(Reconciler._write, "self._with_changed_vms(attempts)", "()")],
     "store only a record that differs": [
         (single_pass.single_pass, "if stored and", "if False and"),
         (single_pass._planned, "to_store != record", "True"),

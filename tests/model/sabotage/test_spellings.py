@@ -13,7 +13,7 @@ _OBSTACLE = moves._RightKey._obstacle
 MOVED = "own_value; event; wait 60"
 STEPS = {
     "remove the old key last": [(projection.real_changes, "if final is not None:", "if False:")],
-    "remove it only once the new one stands": [(writer.Attempt.would_lose, '!= "done"', '== "refused"')],
+    "remove it only once the new one stands": [(writer.Attempt.obstacle, '!= "done"', '== "refused"')],
     "keep two values that disagree": [(moves._RightKey._reason_to_remove, "wrong.value == value or", "True or")],
     "move only on a settled read": [(_OBSTACLE, "read.of(key).settled", "True")],
     "move only on a calm read": [(_OBSTACLE, "not read.no_write_in_flight", "False")],

@@ -4,7 +4,7 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from tagfollow.analysis.allocation.report import Allocation, Money, Row, Share, Vm, money
+from tagfollow.analysis.allocation.report import Allocation, Money, ResourceRow, Share, Vm, money
 from tagfollow.cloud.kinds import kind_of
 from tagfollow.text import count
 from tagfollow_cli.render.allocation import (
@@ -31,7 +31,7 @@ class _Measure:
         self.priced = report.bill is not None
         self.currency = (report.bill.currency if report.bill else None) or ""
 
-    def sum(self, rows: list[Row]) -> Share:
+    def sum(self, rows: list[ResourceRow]) -> Share:
         return Share.of(rows, priced=self.priced)
 
     def text(self, share: Share) -> str:
@@ -55,7 +55,7 @@ class _Others(NamedTuple):
     """The values or moves beyond `MOST_LINES`, which share one line."""
 
     number: int
-    rows: list[Row]
+    rows: list[ResourceRow]
 
 
 def allocation_page(report: Allocation) -> str:
@@ -118,7 +118,7 @@ def _table(report: Allocation, measure: _Measure) -> RowTable:
         Column("detail", "Detail", "prose"),
     ]
 
-    def cells(row: Row) -> list[Cell]:
+    def cells(row: ResourceRow) -> list[Cell]:
         kind = "disk" if row.role == "disk" else kind_of(row.role).noun
         amounts = [size_cell(row.gib), *([row.cost or "0"] if measure.priced else [])]
         values = [tag_cell(row.now), tag_cell(row.after)]

@@ -12,7 +12,7 @@ from tagfollow.planning.plan import Plan
 from tagfollow.policy.key_classes import masked
 from tagfollow.policy.model import digest
 
-from .report import Row
+from .report import ResourceRow
 
 
 class _Resource(Struct):
@@ -39,7 +39,7 @@ class Inventory:
         for id in failures.keys() & self._resources.keys():
             self._resources[id].plan = replace(self._resources[id].plan, failures=(failures[id],))
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ResourceRow]:
         """Return the rows, without their costs."""
         return sorted(map(self._row, self._listed()), key=lambda row: (row.place, row.resource))
 
@@ -83,13 +83,14 @@ class Inventory:
         listed = self._resources.get(plan.child.id)
         self._resources[plan.child.id] = _Resource(plan, place, options, is_listed=plan.child.role is not None)
         if listed and listed.is_listed:
+            self._resources[plan.child.id].plan = replace(plan, failures=(*plan.failures, *listed.plan.failures))
             self._add_unplanned(place, options, listed.plan.child)
 
     def _add_unplanned(self, place: str, options: PlanOptions, disk: Child) -> None:
         """Add a disk that a list showed. If it has a plan too, fill in what the plan's read did not show."""
         resource = self._resources.setdefault(disk.id, _Resource(Plan(disk), place, options, is_listed=True))
         known, resource.is_listed = resource.plan.child, True
-        if known.role is None and disk.role:  # it is pinned, so it was read without its VM
+        if known.role is None and disk.role:  # it was read by its id, without its VM
             resource.plan = replace(resource.plan, child=replace(disk, tags=known.tags))
         elif known.read_only and not disk.links:  # its VM's entry ruled it out, so it was not read at all
             resource.plan = replace(resource.plan, child=replace(known, tags=disk.tags, size=disk.size))
@@ -110,8 +111,8 @@ class Inventory:
                 return self._cause(upstream, its)
         return (VM_LACKS_KEY, None) if result.desired else (result.reason, result.detail or None)
 
-    def _row(self, resource: _Resource) -> Row:
+    def _row(self, resource: _Resource) -> ResourceRow:
         child, result = resource.plan.child, self._outcome(resource)
         now, after = (masked(self.key, value or None) for value in (result.present, result.after))
         where = child.id, child.role or DETACHED, child.parents, resource.place
-        return Row(*where, child.size, None, now, after, *self._cause(resource, result))
+        return ResourceRow(*where, child.size, None, now, after, *self._cause(resource, result))

@@ -16,7 +16,7 @@ def money(amount: Decimal) -> Money:
     return (text.rstrip("0").removesuffix(".") if "." in text else text) if amount else "0"
 
 
-class Row(Struct, frozen=True):
+class ResourceRow(Struct, frozen=True):
     """One resource. A value of None is unallocated, and a cost of None means that no bill was given."""
 
     resource: str
@@ -44,7 +44,7 @@ class Share(Struct, frozen=True):
     cost: Money | None
 
     @classmethod
-    def of(cls, rows: Iterable[Row], *, priced: bool) -> "Share":
+    def of(cls, rows: Iterable[ResourceRow], *, priced: bool) -> "Share":
         rows = list(rows)
         cost = money(sum((Decimal(row.cost or 0) for row in rows), Decimal(0))) if priced else None
         return cls(len(rows), sum(row.gib for row in rows), cost)
@@ -68,7 +68,7 @@ class ValueShare(Struct, frozen=True):
     after: Share
 
 
-class Move(Struct, frozen=True):
+class ValueMove(Struct, frozen=True):
     """The rows with this `now` and this other `after`."""
 
     now: str | None
@@ -131,11 +131,11 @@ class Allocation(Struct, kw_only=True):
     total: Share
     unallocated: BeforeAndAfter
     values: list[ValueShare]
-    moves: list[Move]
+    moves: list[ValueMove]
     places: list[PlaceShare]
     causes: list[CauseShare]
     bill: BillTotals | None
-    rows: list[Row]
+    rows: list[ResourceRow]
     vms: dict[str, Vm]  # by id: each of the rows' parents that could be read
     place_names: dict[str, str] = {}  # of those places whose id is not their name
     spellings: list[Spelling] = []

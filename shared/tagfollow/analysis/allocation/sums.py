@@ -20,10 +20,10 @@ from .report import (
     BeforeAndAfter,
     BillTotals,
     CauseShare,
-    Move,
     PlaceShare,
-    Row,
+    ResourceRow,
     Share,
+    ValueMove,
     ValueShare,
     Vm,
     VmShare,
@@ -66,7 +66,7 @@ def allocate(
     )
 
 
-def _bill_totals(bill: Bill, rows: list[Row], formats: BillFormats) -> BillTotals:
+def _bill_totals(bill: Bill, rows: list[ResourceRow], formats: BillFormats) -> BillTotals:
     listed, is_storage = {row.resource for row in rows}, re.compile(formats.storage_id).search
     matched = sum((cost for id, cost in bill.costs.items() if id in listed), Decimal(0))
     unmatched = sum((cost for id, cost in bill.costs.items() if id not in listed and is_storage(id)), Decimal(0))
@@ -75,7 +75,7 @@ def _bill_totals(bill: Bill, rows: list[Row], formats: BillFormats) -> BillTotal
     )
 
 
-def _notes(inventory: Inventory, rows: list[Row], bill: Bill | None) -> list[str]:
+def _notes(inventory: Inventory, rows: list[ResourceRow], bill: Bill | None) -> list[str]:
     notes = list(bill.notes if bill else ())
     if bill and rows and not any(row.resource in bill.costs for row in rows):
         notes.append("No line of the bill names any of these resources. Is it for another account or period?")
@@ -86,21 +86,21 @@ def _notes(inventory: Inventory, rows: list[Row], bill: Bill | None) -> list[str
     return notes
 
 
-def _grouped(rows: Iterable[Row], by: Callable[[Row], K]) -> dict[K, list[Row]]:
-    groups: dict[K, list[Row]] = defaultdict(list)
+def _grouped(rows: Iterable[ResourceRow], by: Callable[[ResourceRow], K]) -> dict[K, list[ResourceRow]]:
+    groups: dict[K, list[ResourceRow]] = defaultdict(list)
     for row in rows:
         groups[by(row)].append(row)
     return groups
 
 
 class _Sums:
-    def __init__(self, rows: list[Row], *, priced: bool) -> None:
+    def __init__(self, rows: list[ResourceRow], *, priced: bool) -> None:
         self._rows, self._priced = rows, priced
 
-    def share(self, rows: Iterable[Row]) -> Share:
+    def share(self, rows: Iterable[ResourceRow]) -> Share:
         return Share.of(rows, priced=self._priced)
 
-    def unallocated(self, rows: list[Row]) -> BeforeAndAfter:
+    def unallocated(self, rows: list[ResourceRow]) -> BeforeAndAfter:
         now, after = (row for row in rows if row.now is None), (row for row in rows if row.after is None)
         return BeforeAndAfter(self.share(now), self.share(after))
 
@@ -109,9 +109,9 @@ class _Sums:
         values = [ValueShare(value, self.share(now[value]), self.share(after[value])) for value in now | after]
         return sorted(values, key=lambda value: (value.after.weight, value.now.weight), reverse=True)
 
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[ValueMove]:
         moving = _grouped((row for row in self._rows if row.now != row.after), lambda row: (row.now, row.after))
-        moves = [Move(now, after, self.share(rows)) for (now, after), rows in moving.items()]
+        moves = [ValueMove(now, after, self.share(rows)) for (now, after), rows in moving.items()]
         return sorted(moves, key=lambda move: move.amount.weight, reverse=True)
 
     def places(self, read: list[str]) -> list[PlaceShare]:
@@ -125,7 +125,7 @@ class _Sums:
         causes = [self._cause(name, rows, key) for name, rows in groups.items() if name]
         return sorted(causes, key=lambda cause: cause.amount.weight, reverse=True)
 
-    def _cause(self, name: str, rows: list[Row], key: str) -> CauseShare:
+    def _cause(self, name: str, rows: list[ResourceRow], key: str) -> CauseShare:
         if advice := CAUSES.get(name):
             advice = Advice(*(text.format(key=key, argument=shlex.quote(key)) for text in advice))
         else:
@@ -135,7 +135,7 @@ class _Sums:
         vms = self._vms(rows) if name == VM_LACKS_KEY else []
         return CauseShare(name, advice.meaning, advice.remedy, self.share(rows), unallocated, vms)
 
-    def _vms(self, rows: list[Row]) -> list[VmShare]:
+    def _vms(self, rows: list[ResourceRow]) -> list[VmShare]:
         by_vm = defaultdict(list)
         for row in rows:
             for vm in row.parents:

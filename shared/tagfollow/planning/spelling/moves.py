@@ -9,7 +9,7 @@ from tagfollow.cloud.kinds import kind_of
 from tagfollow.ledger.records import Claim, Reading
 from tagfollow.planning import findings, guards
 from tagfollow.planning.decisions import KeyState
-from tagfollow.planning.findings import IN_FLIGHT, MOVE_UNSETTLED
+from tagfollow.planning.findings import IN_FLIGHT, UNSETTLED
 from tagfollow.planning.rules import DesiredTag, DesiredTags, Subject, is_named
 from tagfollow.policy.key_classes import KeyClass
 from tagfollow.report import Finding, FindingKind, Held, Reason
@@ -117,7 +117,7 @@ class _RightKey(Struct):
         _, record, options = self.subject
         keys = (self.folded, *(wrong.folded for wrong in self.wrongs))
         if not all(read.of(key).settled for key in keys):
-            return "unsettled", MOVE_UNSETTLED
+            return "unsettled", UNSETTLED
         if not read.no_write_in_flight:
             return "skipped", IN_FLIGHT
         if options.forgives(self.folded):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from tagfollow.ledger.records import Claim, Record
-from tagfollow.planning.plan import MovedTo
+from tagfollow.planning.plan import KeysByKey
 from tagfollow.planning.rules import Subject, weakest_origin
 from tagfollow.report import Change
 
@@ -43,7 +43,7 @@ def _weakest(claim: Claim, move: Move) -> Claim | None:
     return replace(claim, origin=origin) if origin else None
 
 
-def real_changes(subject: Subject, moves: Moves, decided: list[Change]) -> tuple[list[Change], MovedTo]:
+def real_changes(subject: Subject, moves: Moves, decided: list[Change]) -> tuple[list[Change], KeysByKey]:
     if not moves:
         return decided, {}
     child, fold = subject.child, subject.options.rules.fold

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tagfollow.ledger.journal import Line
 from tagfollow.ledger.records import Reading, Record
-from tagfollow.planning.findings import IN_FLIGHT, MOVE_UNSETTLED
+from tagfollow.planning.findings import IN_FLIGHT, UNSETTLED
 from tagfollow.planning.rules import Subject
 from tagfollow.report import Change, Finding, FindingKind
 
@@ -52,7 +52,7 @@ def moves_back(
             is_only_place = _absorbed_later(record, folded, lines[folded]) or is_last_copy(folded)
             return ("skipped", _ONLY_PLACE) if is_only_place else None
         if not all(read.of(key).settled for key in (folded, *olds)):
-            return "unsettled", MOVE_UNSETTLED
+            return "unsettled", UNSETTLED
         if not read.no_write_in_flight:
             return "skipped", IN_FLIGHT
         return None if all(map(stands_again, olds)) else ("skipped", _ONLY_PLACE)

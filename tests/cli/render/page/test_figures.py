@@ -9,7 +9,15 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tagfollow.analysis.allocation.report import Allocation, BeforeAndAfter, BillTotals, Move, Row, Share, ValueShare
+from tagfollow.analysis.allocation.report import (
+    Allocation,
+    BeforeAndAfter,
+    BillTotals,
+    ResourceRow,
+    Share,
+    ValueMove,
+    ValueShare,
+)
 from tagfollow_cli.render.page.allocation import allocation_page
 from tagfollow_cli.text import size_text
 from tagfollow_sandbox.billed_fleet import REGIONS, billed_fleet
@@ -184,7 +192,7 @@ def test_a_report_of_nothing_is_still_a_page(aws, tagfollow):
 @in_a_browser
 def test_fifty_thousand_rows_with_a_value_for_each_vm_still_add_up(visit):
     rows = [
-        Row(f"vol-{n}", "data", (f"i-{n // 2}",), "eu-west-1", 8, "0.01", None, f"vm-{n // 2}", None)
+        ResourceRow(f"vol-{n}", "data", (f"i-{n // 2}",), "eu-west-1", 8, "0.01", None, f"vm-{n // 2}", None)
         for n in range(50_000)
     ]
     whole, pair, nothing = Share(50_000, 400_000, "500"), Share(2, 16, "0.02"), Share(0, 0, "0")
@@ -196,7 +204,7 @@ def test_fifty_thousand_rows_with_a_value_for_each_vm_still_add_up(visit):
         total=whole,
         unallocated=BeforeAndAfter(whole, nothing),
         values=[ValueShare(None, whole, nothing), *(ValueShare(name, nothing, pair) for name in names)],
-        moves=[Move(None, name, pair) for name in names],
+        moves=[ValueMove(None, name, pair) for name in names],
         places=[],
         causes=[],
         bill=BillTotals("USD", "500", "500", "0"),
