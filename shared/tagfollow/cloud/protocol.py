@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tagfollow.errors import CloudError
 from tagfollow.model import Child, Container, Containers, Parent, Role, TagRules, Tags
@@ -31,6 +32,11 @@ class Observation(Struct):
         self.passed_over += [child for child in self.children if child.role not in roles]
         self.children = [child for child in self.children if child.role in roles]
         return self
+
+    def with_only(self, ids: Collection[str]) -> "Observation":
+        """Return the observation without the resources that were read only because these take tags from them."""
+        asked = set(ids)
+        return replace(self, children=[child for child in self.children if child.id in asked])
 
 
 class Checkpoint(Struct, frozen=True):

@@ -60,12 +60,13 @@ def _read(cloud: Cloud, policy: Policy, finder: pins.Finder, ids: Collection[str
     if not followable:
         return finder.completed(cloud.fetch(ids))
     seen = observe(cloud, policy, followable)
-    # What was not found this way may still exist and be pinned, such as another account's image.
-    alone = cloud.fetch(rest) if (rest := set(ids).difference(child.id for child in seen.children)) else Observation(0)
-    failed = {failure.resource for failure in seen.failures}
+    # One that was not found this way may still exist, such as another account's image. One whose VM could not be
+    # read is not fetched: planned without its VM, it would miss that VM's `[[accept]]` and the tags that filters read.
+    rest = set(ids).difference((child.id for child in seen.children), (row.resource for row in seen.failures))
+    alone = cloud.fetch(rest) if rest else Observation(seen.began)
     seen.children += alone.children
+    seen.failures += alone.failures
     seen.missing = alone.missing
-    seen.failures += [failure for failure in alone.failures if failure.resource not in failed]
     return finder.completed(seen)
 
 

@@ -96,13 +96,15 @@ def possibly_pinned(ids: Iterable[str], policy: Policy, indexed: Collection[str]
     return sorted(id for id in ids if id in policy.pinned or id in indexed or policy.filters_on(id))
 
 
-def prune(ledger: Ledger, policy: Policy, missing: Collection[str], matched: Collection[str]) -> None:
-    """Remove from the index the resources that are missing or hold no pin any more.
+def prune(cloud: Cloud, ledger: Ledger, policy: Policy, unseen: Collection[str], matched: Collection[str]) -> None:
+    """Remove from the index the resources that hold no pin any more, and the `unseen` ones that a read shows gone.
 
     One that a filter has `matched` stays, since a worker may be about to claim its tag. The record of a resource that
     still exists stays too, since `undo` needs its spelling.
     """
     indexed = dropped(ledger, policy).items()
+    doubtful = [id for id, _ in indexed if id in unseen]
+    missing = set(cloud.fetch(doubtful).missing if doubtful else ())
     over = [id for id, holds_pin in indexed if id in missing or not (holds_pin or id in matched)]
     gone = ledger.get("child", [id for id in over if id in missing]).values()
     ledger.swap("child", [Swap(row.key, None, row.revision) for row in gone])

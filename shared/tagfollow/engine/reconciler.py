@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from msgspec.structs import replace
-
 from tagfollow.cloud.kinds import kind_of
 from tagfollow.cloud.pace import RETRIES, backoff, batches
 from tagfollow.cloud.protocol import Observation
@@ -82,7 +80,7 @@ class Reconciler:
         tasks = []
         for operation, children in waiting.items():
             for ids in batches(children, 200):
-                seen = only(operation.read(ids), ids)
+                seen = operation.read(ids).with_only(ids)
                 self._retract(set(ids))
                 tasks += self.run(operation, seen)
         return tasks
@@ -164,7 +162,7 @@ class Reconciler:
             report.warnings = [row for row in report.warnings if row.resource not in ids]
 
     def _replan(self, operation: Operation, ids: Sequence[str]) -> tuple[list[Task], float]:
-        seen = only(operation.read(ids), ids)
+        seen = operation.read(ids).with_only(ids)
         rows = self._begin(operation, seen)
         tasks = [self._task(operation, self._made.applied_to(child), rows, seen.began) for child in seen.children]
         return tasks, seen.began
@@ -253,12 +251,6 @@ class Reconciler:
                 return PAUSED
         self._started = True
         return self._halt()
-
-
-def only(seen: Observation, ids: Iterable[str]) -> Observation:
-    """Return the observation without the resources that were read only because these take tags from them."""
-    asked = set(ids)
-    return replace(seen, children=[child for child in seen.children if child.id in asked])
 
 
 def _keeps_its_first_value(child: Child) -> bool:

@@ -14,6 +14,7 @@ from tagfollow.ledger.journal import Entry
 from tagfollow.planning.options import PlanOptions
 from tagfollow.policy.model import Policy
 from tagfollow.policy.patterns import Patterns
+from tagfollow.report import Failure
 
 from . import operations, pins
 from .context import Context
@@ -40,26 +41,29 @@ def syncing(context: Context, options: PlanOptions, selection: Selection, cursor
     operation = operations.sync(cloud, options, finder)
     pinned = {*finder.ids(), *filter(dropped.get, dropped)} if selection.whole else set()
 
-    def on_their_own(ids: Collection[str]) -> Steps:
+    def by_id(ids: Collection[str]) -> Steps:
         pinned.difference_update(ids)
         for batch in batches(sorted(ids), cloud.batch):
-            yield Step(operation, finder.completed(cloud.fetch(batch)))
+            try:
+                seen = operation.read(batch).with_only(batch)
+            except CloudError as error:  # a pin that cannot be read does not stop the rest of the fleet
+                seen = Observation(context.now(), failures=[Failure.of(id, error) for id in batch])
+            yield Step(operation, seen)
 
     if failures := finder.take_failures():
         yield Step(operation, Observation(context.now(), failures=failures))
-    yield from on_their_own([id for id in pinned if not cloud.supports_role(id, policy.roles)])
-    try:
-        for step in listed(context, options, operation, selection, cursor):
-            if isinstance(step, Step) and not selection.whole:
-                yield from on_their_own(pins.possibly_pinned(_unplanned_sources(step.seen, policy), policy, dropped))
-            elif isinstance(step, Step) and pinned:
-                pinned.difference_update(child.id for child in step.seen.children)
-                yield from on_their_own(pinned.intersection(_unplanned_sources(step.seen, policy)))
-            yield step
-    except CloudError:  # the pins are kept even if the fleet cannot be listed
-        yield from on_their_own(list(pinned))
-        raise
-    yield from on_their_own(list(pinned))
+    yield from by_id([id for id in pinned if not cloud.supports_role(id, policy.roles)])
+    for step in listed(context, options, operation, selection, cursor):
+        if isinstance(step, Step) and not selection.whole:
+            yield from by_id(pins.possibly_pinned(_unplanned_sources(step.seen, policy), policy, dropped))
+        elif isinstance(step, Step) and pinned:
+            pinned.difference_update((c.id for c in step.seen.children), (row.resource for row in step.seen.failures))
+            yield from by_id(pinned.intersection(_unplanned_sources(step.seen, policy)))
+        yield step
+    for number, step in enumerate(by_id(list(pinned))):
+        if number:
+            yield Checkpoint("")  # a sweep that is out of time may stop here, and the next one starts afresh
+        yield step
 
 
 def listed(
@@ -73,7 +77,7 @@ def listed(
 
 def _unplanned_sources(seen: Observation, policy: Policy) -> list[str]:
     """Return the VMs, and the disks that are not followed although their snapshots are."""
-    roles = upstream_of(policy.roles)
+    roles = upstream_of(policy.roles).difference(policy.roles)
     return [*(vm.id for vm in seen.parents if not vm.leaving), *(c.id for c in seen.passed_over if c.role in roles)]
 
 

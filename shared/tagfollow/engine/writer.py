@@ -62,6 +62,14 @@ class Attempt(Struct):
     def made(self) -> list[Change]:
         return [change for change, error in self.results.items() if error is None]
 
+    @property
+    def called_off(self) -> list[str]:
+        """The keys whose changes turned out not to be due, and so must leave no claim."""
+        results = self.results.items()
+        return [
+            change.key for change, error in results if error and (error.kind == "cancelled" or error is NOT_MATCHED)
+        ]
+
     def obstacle(self, change: Change) -> CloudError | None:
         """Return why the change must not be sent, if it waits for one that is not known to have been made."""
         plan = self.task.plan
@@ -200,7 +208,7 @@ class Writer:
             replaced = [(self.cloud.rules.fold(change.key), change.before) for change in attempt.made]
             entry = attempt.entry if replaced else None
             record = records.confirmed(attempt.intent, entry, replaced, attempt.task.read)
-            if stopped := [c.key for c, error in attempt.results.items() if error and error.kind == "cancelled"]:
+            if stopped := attempt.called_off:
                 record = records.withdrawn(
                     record, attempt.task.plan.stored or Record(), set(map(self.cloud.rules.fold, stopped))
                 )

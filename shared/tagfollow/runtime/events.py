@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from tagfollow.cloud.protocol import Observation
 from tagfollow.engine import operations
-from tagfollow.engine.reconciler import Halt, Reconciler, only
+from tagfollow.engine.reconciler import Halt, Reconciler
 from tagfollow.errors import CloudError
 from tagfollow.model import Child
 from tagfollow.policy.model import Policy
@@ -52,7 +52,7 @@ def _sync(reconciler: Reconciler, ids: Collection[str], halt: Halt, *, exact: bo
             raise stop
         operation = operations.sync(context.cloud, context.options)
         if exact:
-            result.seen = only(operation.read(sorted(ids)), ids)
+            result.seen = operation.read(sorted(ids)).with_only(ids)
         else:
             result.seen = operations.observe(context.cloud, context.policy, sorted(ids))
         _sort_by_message(result.seen.children, ids)

@@ -12,7 +12,7 @@ from tagfollow.engine import operations, pins, steps
 from tagfollow.engine.context import Mode
 from tagfollow.engine.reconciler import Reconciler
 from tagfollow.engine.steps import Step
-from tagfollow.engine.upstream import depth, source_ids
+from tagfollow.engine.upstream import UpstreamChanges, depth, source_ids
 from tagfollow.engine.writer import Task
 from tagfollow.errors import CloudError
 from tagfollow.ledger import journal
@@ -34,6 +34,7 @@ class Progress(Stored, frozen=True):
 class Due(NamedTuple):
     """A resource that a worker must plan. These sort into the order in which `sweep_limit` admits them."""
 
+    is_speculative: bool  # it has changes only if a source's write, which failed last time, now succeeds
     last_failed: float  # 0 unless a write to it or a source failed, so that a lasting refusal blocks no other
     depth: int
     last_changed: float
@@ -53,6 +54,7 @@ class Sweep:
         self._cursor = self._pruned_to = ""
         self._due: list[Due] = []
         self._failed: dict[str, float] = {}  # the due resources whose last write failed, and when
+        self._doubtful = UpstreamChanges(self._context.policy.roles)  # their changes, and what those would cause
         self._missing: list[str] = []
         self._pinned: set[str] = set()
         self._alive: set[int] = set()  # hashes: there may be a million snapshots, and a collision only delays pruning
@@ -83,7 +85,7 @@ class Sweep:
         try:
             self._survey()
             if self.finished and self._reconciler.mode is Mode.WRITE:
-                pins.prune(ledger, self._context.policy, self._missing, self._pinned)
+                pins.prune(self._context.cloud, ledger, self._context.policy, self._missing, self._pinned)
                 self._prune_journal()
                 self._prune_records()
         finally:
@@ -117,23 +119,35 @@ class Sweep:
         if self._reconciler.mode is Mode.DRY_RUN:
             return
         to_record = []
-        for task in (task for task in tasks if task.plan.changes or task.plan.record_if_unchanged):
-            sources = self._reconciler.predicted.reaching(task.plan.child)
+        for task in tasks:
+            plan = task.plan
+            sources = (
+                self._reconciler.predicted.reaching(plan.child) if plan.changes or plan.record_if_unchanged else []
+            )
             # A plan that counts on changes to its sources proves nothing until those are made, so a worker repeats it.
-            if task.plan.changes or sources:
+            if plan.changes or sources:
                 self._add_due(task, sources)
-            if not sources and _leaves_the_same_work(step, task, self._context.now()):
+            elif self._doubtful.reaching(plan.child):
+                self._add_if_speculative(step, task)
+            if plan.record_if_unchanged and not sources and _leaves_the_same_work(step, task, self._context.now()):
                 to_record.append(task)
         self._reconciler.writer.record(to_record)
 
-    def _add_due(self, task: Task, sources: list[str]) -> None:
+    def _add_due(self, task: Task, sources: list[str], *, is_speculative: bool = False) -> None:
         child, record = task.plan.child, task.plan.stored or Record()
         if task.last_try_failed:
             self._failed[child.id] = record.changed
-        failed = [id for id in source_ids(child) if id in self._failed] if self._failed else []
-        last_failed = max(self._failed.get(id, 0) for id in (child.id, *failed))
+            self._doubtful.add(child, task.plan.changes)
+        last_failed = max(self._failed.get(id, 0) for id in (child.id, *source_ids(child))) if self._failed else 0
         group = child.parents[0] if child.links and not child.upstream else child.id
-        self._due.append(Due(last_failed, depth(child), record.changed, group, child.id, (*failed, *sources)))
+        needs = (*self._doubtful.reaching(child), *sources)
+        self._due.append(Due(is_speculative, last_failed, depth(child), record.changed, group, child.id, needs))
+
+    def _add_if_speculative(self, step: Step, task: Task) -> None:
+        child = self._doubtful.applied_to(task.plan.child)
+        if changes := step.operation.decide(child, task.plan.stored, task.read).changes:
+            self._add_due(task, [], is_speculative=True)
+            self._doubtful.add(child, changes)
 
     def _within_limit(self) -> list[Due]:
         """Return as many resources as `sweep_limit` allows. The sources that one needs count towards the limit too."""
@@ -142,7 +156,7 @@ class Sweep:
             if len(ids) + len({due.id, *due.sources} - ids) <= self._context.policy.sweep_limit:
                 admitted.append(due)
                 ids.update((due.id, *due.sources))
-        self.held = len({due.id for due in self._due} - ids)
+        self.held = len({due.id for due in self._due if not due.is_speculative} - ids)
         return admitted
 
     def _prune_records(self) -> None:

@@ -7,7 +7,7 @@ import pytest
 from deployments import deploy
 from samples import sample
 from tagfollow_cli.fleet.fleet import Fleet
-from tagfollow_sandbox import Refuse
+from tagfollow_sandbox import Refuse, Run
 
 SNAPSHOTS = 'follow = ["os", "data", "snapshot"]\n'
 RESPELL = 'keys.CC = ["cc_x"]\n'
@@ -306,11 +306,64 @@ def test_an_unanswered_pin_on_a_vm_does_not_hold_up_its_disks_other_keys(cloud, 
     assert cloud.tags(vm.os) == {"Team": "a"}
 
 
-def test_a_pin_on_a_disk_is_kept_when_the_vms_cannot_be_listed(aws, tagfollow, policy):
-    policy(pin(disk := aws.vm({"Team": "a"}).os))
-    aws.fail(lambda call: call.action == "DescribeInstances", Refuse(403, "Denied"), None)
-    tagfollow("apply", "aws", "--yes", exit=1)
-    assert aws.tags(disk) == {"CC": "2"}
+@pytest.mark.parametrize("cloud", ["aws"], indirect=True)
+def test_a_pinned_disk_is_not_planned_without_a_vm_that_could_not_be_read(cloud, run, replay, policy):
+    vm = cloud.vm({"Tier": "iron"}, os={"Tier": "gold", "CC": "own"})
+    policy(disk_filter(cloud))
+    cloud.fail(lambda call: call.action == "DescribeInstances", Refuse(403, "Denied"), None)
+    run("apply", exit=1)
+    replay({"tagfollow": {"scope": cloud.region, "resources": [vm.os], "pins": True}}, exit=1)
+    assert cloud.writes == []
+
+
+@pytest.mark.parametrize("cloud", ["azure"], indirect=True)
+def test_a_worker_does_not_pin_a_disk_whose_vm_it_cannot_read(cloud, replay, policy):
+    vm = cloud.vm({"Tier": "iron"}, os={"Tier": "gold", "CC": "own"})
+    policy(disk_filter(cloud))
+    cloud.fail(lambda call: vm.id.lower() in map(str.lower, call.resources), Refuse(403, "AuthorizationFailed"), None)
+    replay({"tagfollow": {"scope": cloud.subscription, "resources": [vm.os.lower()], "pins": True}}, exit=1)
+    assert cloud.writes == []
+
+
+def test_one_sweep_tags_a_disk_that_was_refused_before_and_its_snapshot(cloud, monkeypatch, tmp_path):
+    monkeypatch.setenv("TAGFOLLOW_SETTLE_SECONDS", "0")
+    deployed = deploy(cloud, monkeypatch, tmp_path)
+    deployed.policy, vm = SNAPSHOTS, cloud.vm({"CC": "1"}, os={})
+    cloud.fail(lambda call: call.write and call.service in ("ec2", "arm"), Refuse(403, "Denied"))
+    deployed.sweep()
+    snapshot = cloud.snapshot(vm.os)
+    assert cloud.tags(vm.os) == {}
+    deployed.sweep()
+    assert cloud.tags(vm.os) == cloud.tags(snapshot) == {"CC": "1"}
+
+
+def test_a_key_goes_on_following_after_a_pin_that_never_matched(cloud, run, policy):
+    vm = cloud.vm({"CC": "1"}, data=[{"CC": "1"}])
+    run("apply")
+    policy(disk_filter(cloud))
+    cloud.tag(vm.id, Tier="gold")
+    refuse_key(cloud, "Tier")
+    run("apply", exit=1)
+    cloud.set_tags(vm.id, {"CC": "3"})
+    run("apply")
+    assert cloud.tags(vm.data[0]) == {"CC": "3"}
+
+
+def test_a_pinned_disk_that_is_detached_during_a_sweep_keeps_its_record(aws, tagfollow, replay, policy, monkeypatch):
+    monkeypatch.setenv("TAGFOLLOW_SETTLE_SECONDS", "0")
+    vm = aws.vm({"Team": "a"}, data=[{"Tier": "gold"}])
+    disk = vm.data[0]
+    policy(disk_filter(aws))
+    tagfollow("apply", "aws", "--yes")
+    aws.calls.clear()
+
+    def is_read_after_its_vm(call):
+        return call.action == "DescribeVolumes" and any(each.action == "DescribeInstances" for each in aws.calls)
+
+    aws.fail(is_read_after_its_vm, Run(lambda: aws.detach(vm, disk)))
+    assert replay(sample("aws/scheduled"))["missing"] == [disk]
+    tagfollow("release", "aws", "--yes")
+    assert aws.tags(disk) == {"Tier": "gold"}
 
 
 def test_status_counts_an_undone_default_on_a_detached_disk(cloud, run, policy):

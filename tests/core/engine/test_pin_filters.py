@@ -152,7 +152,7 @@ def test_queued_work_writes_to_an_azure_id_in_its_own_letter_case(azure, monkeyp
 def test_a_match_stays_in_the_index_while_a_worker_may_be_claiming_it():
     ledger = Rows()
     ledger.put("pin", dict.fromkeys(["subnet-1", "subnet-2"], Stored().encode()))
-    pins.prune(ledger, Policy(), missing=[], matched=["subnet-1"])
+    pins.prune(None, ledger, Policy(), unseen=[], matched=["subnet-1"])
     assert [row.key for row in ledger.scan("pin")] == ["subnet-1"]
 
 
