@@ -82,7 +82,8 @@ class Inventory:
     def _add_plan(self, place: str, options: PlanOptions, plan: Plan) -> None:
         # A plan is kept for every row, so what the report does not read is left out.
         desired = {folded: tag for folded, tag in plan.desired.items() if self._is_ours(folded)}
-        plan = replace(plan, stored=None, record_if_unchanged=None, intent=None, desired=desired)
+        changes = tuple(change for change in plan.changes if self._is_ours(change.key))
+        plan = replace(plan, stored=None, record_if_unchanged=None, intent=None, desired=desired, changes=changes)
         listed = self._resources.get(plan.child.id)
         self._resources[plan.child.id] = _Resource(plan, place, options, is_listed=plan.child.role is not None)
         if listed and listed.is_listed:
