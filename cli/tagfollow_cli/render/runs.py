@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from tagfollow.cloud.pace import batches
 from tagfollow.ledger.history import PastChange, Run
 from tagfollow.text import count
 from tagfollow_cli.text import aligned, plain, shown, shown_value
@@ -15,7 +16,8 @@ def change_line(row: PastChange) -> str:
 
 
 def run_lines(runs: Iterable[Run], place_names: Mapping[str, str]) -> Iterator[str]:
-    yield from aligned([(plain(run.run), plain(run.trigger), _summary(run, place_names)) for run in runs])
+    for some in batches(runs, 5000):  # a year's journal is not held as text all at once
+        yield from aligned([(plain(run.run), plain(run.trigger), _summary(run, place_names)) for run in some])
 
 
 def _summary(row: Run, place_names: Mapping[str, str]) -> str:
