@@ -16,7 +16,7 @@ STEPS = {
     "ask about a resource's pause before each write": [(Reconciler._veto, "operation.pausable and", "False and")],
     "read the pauses again": [(Pauses._current, "CHECK_SECONDS", "6")],
     "leave out what is not in the plan": [(plan.only_approved, "if withheld else", "if False else")],
-    "claim nothing that is left out": [(plan.without, "withdrawn(plan.intent, earlier, dropped)", "plan.intent")],
+    "claim nothing that is left out": [(plan.without, "withdrawn(plan.intent, earlier, keys)", "plan.intent")],
 }
 RETAGGED = "edit i-1 A a; event; mark; edit i-1 A b; event; wait 60; edit i-1 A c"
 REMOVED = "edit i-1 A a; event; mark; edit i-1 A -; event; wait 60; edit i-1 A c"
