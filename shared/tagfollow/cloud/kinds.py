@@ -18,6 +18,11 @@ class Kind(Struct, frozen=True):
     has_parts: bool = False  # a cloud may return its snapshots together with it
 
     @property
+    def keeps_values(self) -> bool:
+        """Whether a value normally stays as it was first written."""
+        return self.history or self.add_only
+
+    @property
     def short_noun(self) -> str:
         return self.family or self.noun
 

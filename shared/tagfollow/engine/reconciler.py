@@ -125,7 +125,7 @@ class Reconciler:
         if must_wait and not child.read_only:
             return Task(Plan.hold(child, "unsettled", UNSETTLED, stored))
         made = operation.decide(child.spelled(stored.spelling) if stored else child, stored, read)
-        if made.changes and self._has_unfinished_source(child) and _keeps_its_first_value(child):
+        if made.changes and self._has_unfinished_source(child) and kind_of(child.role).keeps_values:
             return Task(Plan.hold(child, "unsettled", _SOURCE_UNSETTLED, stored))
         return Task(made, row.revision if row else None, read)
 
@@ -251,11 +251,6 @@ class Reconciler:
                 return PAUSED
         self._started = True
         return self._halt()
-
-
-def _keeps_its_first_value(child: Child) -> bool:
-    kind = kind_of(child.role)
-    return kind.history or kind.add_only
 
 
 def _sources_first(children: Iterable[Child]) -> Iterator[list[Child]]:

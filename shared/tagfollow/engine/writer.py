@@ -92,7 +92,7 @@ class Attempt(Struct):
 
     @property
     def earlier(self) -> Refusal:
-        return stored.refusal or Refusal() if (stored := self.task.plan.stored) else Refusal()
+        return (self.task.plan.stored or Record()).refusal or Refusal()
 
     @property
     def repeats_a_refusal(self) -> bool:

@@ -108,8 +108,7 @@ class _PlanView:
         return Outcome(key, tag, present, after, owner, claim, reason, detail, bool(block), is_skipped, change)
 
     def _why_unchanged(self, name: str, tag: DesiredTag, present: str | None, claim: Claim | None) -> str:
-        kind = kind_of(self._subject.child.role)
-        if present == tag.value and not (kind.history or kind.add_only):
+        if present == tag.value and not kind_of(self._subject.child.role).keeps_values:
             return IN_SYNC
         facts = KeyState(name, tag.value, present, claim, named=is_named(name, tag, self._options))
         key = tag.rule(facts, self._subject)
